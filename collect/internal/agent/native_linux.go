@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"hangdump/collect/internal/mpiargs"
+	"hangdump/collect/internal/inspect/mpi"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -24,7 +24,7 @@ const analysisLimit = 20 * time.Second
 // native takes stacks with ptrace and the package unwind.
 type native struct {
 	unwinder *unwind.Unwinder
-	reader   mpiargs.Reader
+	reader   mpi.Reader
 	habits   map[int]habit // by thread
 }
 
@@ -229,15 +229,15 @@ func (n *native) walk(ctx context.Context, takes []*take, last bool) (again []*t
 // readWaits reads the arguments of the MPI calls. The ranks are running again.
 func (n *native) readWaits(ctx context.Context, takes []*take) {
 	takes = where(takes, func(t *take) bool { return t.walked != nil && t.look.err == nil })
-	threads := make([]mpiargs.Thread, len(takes))
+	threads := make([]mpi.Thread, len(takes))
 	for i, t := range takes {
 		live := t.look.binaries
-		threads[i] = mpiargs.Thread{
+		threads[i] = mpi.Thread{
 			TID: t.tid, Trace: t.trace, Stack: t.stack, Rank: t.look.rank, Size: t.look.size,
 			Process: live.Process, Memory: t.walked.over(live), Live: live,
 		}
 	}
-	for i, r := range each(ctx, analysisLimit, threads, func(t mpiargs.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
+	for i, r := range each(ctx, analysisLimit, threads, func(t mpi.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
 		takes[i].waits = r.value
 	}
 }

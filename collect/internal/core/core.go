@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"hangdump/collect/internal/environ"
-	"hangdump/collect/internal/mpiargs"
+	"hangdump/collect/internal/inspect/mpi"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -26,7 +26,7 @@ type Reader struct {
 	binaries  symbolize.Cache
 	opened    map[string]opened
 	unwinders map[*unwind.CPU]*unwind.Unwinder
-	arguments mpiargs.Reader
+	arguments mpi.Reader
 	interner  snapshot.Interner
 
 	processes []snapshot.Process
@@ -157,7 +157,7 @@ func (r *Reader) readThreads(p *snapshot.Process, s space, size int) (flawed []*
 		}
 		stack := u.Stack(trace)
 		p.Threads = append(p.Threads, snapshot.Thread{TID: t.tid, Samples: []snapshot.Sample{{Stack: stack}}})
-		p.Waits = append(p.Waits, r.arguments.Waits(mpiargs.Thread{
+		p.Waits = append(p.Waits, r.arguments.Waits(mpi.Thread{
 			TID: t.tid, Trace: trace, Stack: stack, Process: view, Memory: s, Live: s, Rank: p.Rank, Size: size,
 		})...)
 	}

@@ -1,7 +1,7 @@
-package mpiargs
+package mpi
 
 import (
-	"hangdump/collect/internal/mpiargs/objects"
+	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/snapshot"
 )
 

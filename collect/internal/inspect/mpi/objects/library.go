@@ -9,6 +9,7 @@ import (
 	"io"
 	"sync"
 
+	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -86,7 +87,7 @@ type decoding struct {
 	internal bool // the library made it for itself
 }
 
-func (d decoded) once(addr uint64, b block, decode func(uint64, block) (Request, bool)) decoding {
+func (d decoded) once(addr uint64, b mem.Block, decode func(uint64, mem.Block) (Request, bool)) decoding {
 	r, ok := d[addr]
 	if !ok {
 		r.Request, r.internal = decode(addr, b)
@@ -199,8 +200,8 @@ type Span struct{ Start, End uint64 }
 // loaded it. It is safe for concurrent use.
 type Build struct {
 	binary    Binary
-	pools     lesson[mpichPools]
-	endpoints lesson[endpointTable]
+	pools     learned[mpichPools]
+	endpoints learned[endpointTable]
 }
 
 // NewBuild returns a Build of which nothing is known yet.
@@ -209,22 +210,22 @@ func NewBuild(binary Binary) *Build { return &Build{binary: binary} }
 // Open returns the library as a process has it, or nil if it is of no known
 // family, or its predefined objects are not as they should be.
 func (b *Build) Open(p Process) Library {
-	m := &memory{p.Memory, readBudget}
+	m := mem.NewReader(p.Memory)
 	if _, ok := b.binary.Variable("ompi_mpi_comm_world"); ok {
 		return openOpenMPI(b, p, m)
 	}
 	return openMPICH(b, p, m)
 }
 
-// A lesson is something costly to find, which any process can teach. A few may
+// A learned holds something costly to find, which any process can teach. A few may
 // fail to, for they have not set it up yet, or have spoilt it.
-type lesson[T any] struct {
+type learned[T any] struct {
 	mu       sync.Mutex
 	learnt   *T
 	failures int
 }
 
-func (l *lesson[T]) get(learn func() *T) *T {
+func (l *learned[T]) get(learn func() *T) *T {
 	const maxFailures = 8
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -1,4 +1,4 @@
-package mpiargs
+package mpi
 
 import (
 	"bytes"

@@ -1,6 +1,10 @@
 package objects
 
-import "slices"
+import (
+	"slices"
+
+	"hangdump/collect/internal/inspect/mem"
+)
 
 // An MPICH object starts with its handle and a count of references. A handle
 // holds, from the top, two bits that say where the object lies, four for its
@@ -24,8 +28,8 @@ const (
 
 func kindOf(handle uint32) int { return int(handle >> 26 & 0xf) }
 
-func isLive(object block, kind int) bool {
-	return object.uint(0)>>30 != 0 && kindOf(object.uint(0)) == kind && object.int(4) > 0
+func isLive(object mem.Block, kind int) bool {
+	return object.Uint(0)>>30 != 0 && kindOf(object.Uint(0)) == kind && object.Int(4) > 0
 }
 
 // A pool describes the objects of one kind: an array in the library, and blocks
@@ -45,23 +49,23 @@ type mpichPools struct {
 
 // findPools searches the library's variables, since most builds are stripped.
 func findPools(b Binary, p Process) *mpichPools {
-	m, found := &memory{p.Memory, readBudget}, &mpichPools{}
+	m, found := mem.NewReader(p.Memory), &mpichPools{}
 	wanted := map[int]*pool{commKind: &found.commPool, windowKind: &found.windowPool, pendingKind: &found.requestPool}
 	data := b.Data()
 	var worlds []uint64
 	for _, span := range searchSpans(b) {
-		r := m.upTo(p.Bias+span.Start, int(min(span.End-span.Start, readBudget/2)))
+		r := m.UpTo(p.Bias+span.Start, int(min(span.End-span.Start, mem.Budget/2)))
 		for at := 0; at < len(r); at += 8 {
-			if r.uint(at) == worldHandle {
+			if r.Uint(at) == worldHandle {
 				worlds = append(worlds, span.Start+uint64(at))
 			}
-			array := r.word(at) - p.Bias
+			array := r.Word(at) - p.Bias
 			if !slices.ContainsFunc(data, func(s Span) bool { return array >= s.Start && array < s.End }) {
 				continue
 			}
 			for _, before := range [...]int{8, 12} {
-				next := pool{r.int(at - before + 4), r.int(at + 8), array, span.Start + uint64(at), before}
-				if into := wanted[r.int(at-before)]; into != nil && into.size == 0 &&
+				next := pool{r.Int(at - before + 4), r.Int(at + 8), array, span.Start + uint64(at), before}
+				if into := wanted[r.Int(at-before)]; into != nil && into.size == 0 &&
 					next.size >= 64 && next.size <= 1<<16 && next.size%8 == 0 && next.length > 0 {
 					*into = next
 				}
@@ -69,7 +73,7 @@ func findPools(b Binary, p Process) *mpichPools {
 		}
 	}
 	for _, addr := range worlds {
-		if found.commPool.size > 0 && m.read(p.Bias+addr+uint64(found.commPool.size), 4).uint(0) == worldHandle+1 {
+		if found.commPool.size > 0 && m.Read(p.Bias+addr+uint64(found.commPool.size), 4).Uint(0) == worldHandle+1 {
 			found.predefined = addr
 			return found
 		}
@@ -101,17 +105,17 @@ const poolHeader = 48 // bytes before the pointer to the array
 
 // stateOf reads the fields before a pool's pointer. The flag that says whether
 // the pool is in use comes before the blocks, and so shows the version.
-func stateOf(header block, p pool) (s poolState, used bool) {
+func stateOf(header mem.Block, p pool) (s poolState, used bool) {
 	const early, late = poolHeader - 32, poolHeader - 40
-	if header.word(early) == 1 {
-		return poolState{header.word(early + 8), header.int(early + 16), -1}, true
+	if header.Word(early) == 1 {
+		return poolState{header.Word(early + 8), header.Int(early + 16), -1}, true
 	}
 	kindAt := poolHeader - p.kindBefore
-	return poolState{header.word(late + 8), header.int(late + 16), header.int(kindAt-8) - header.int(kindAt-4)}, header.int(late) == 1
+	return poolState{header.Word(late + 8), header.Int(late + 16), header.Int(kindAt-8) - header.Int(kindAt-4)}, header.Int(late) == 1
 }
 
 func (m *mpich) state(p pool) poolState {
-	s, _ := stateOf(m.read(m.bias+p.at-poolHeader, poolHeader), p)
+	s, _ := stateOf(m.Read(m.bias+p.at-poolHeader, poolHeader), p)
 	return s
 }
 
@@ -124,17 +128,17 @@ func (m *mpich) locate(p pool, handle uint32) uint64 {
 		addr = m.bias + p.array + uint64(index*p.size)
 	case handle>>30 == indirect:
 		if s := m.state(p); index>>blockBits < s.count {
-			addr = m.word(s.blocks+8*uint64(index>>blockBits)) + uint64(index%(1<<blockBits)*p.size)
+			addr = m.Word(s.blocks+8*uint64(index>>blockBits)) + uint64(index%(1<<blockBits)*p.size)
 		}
 	}
-	if m.read(addr, 4).uint(0) != handle {
+	if m.Read(addr, 4).Uint(0) != handle {
 		return 0
 	}
 	return addr
 }
 
 // walk visits a pool's live objects, and reports whether it has seen all.
-func (m *mpich) walk(p pool, kind int, visit func(uint64, block)) bool {
+func (m *mpich) walk(p pool, kind int, visit func(uint64, mem.Block)) bool {
 	const batch = 32
 	s, seen := m.state(p), 0
 	if p.size == 0 {
@@ -144,15 +148,15 @@ func (m *mpich) walk(p pool, kind int, visit func(uint64, block)) bool {
 	for index := -1; index < s.count; index++ {
 		addr, first, length := m.bias+p.array, uint32(direct<<30|kind<<26), p.length
 		if index >= 0 {
-			addr, first, length = m.word(s.blocks+8*uint64(index)), uint32(indirect<<30|kind<<26|index<<blockBits), 1<<blockBits
+			addr, first, length = m.Word(s.blocks+8*uint64(index)), uint32(indirect<<30|kind<<26|index<<blockBits), 1<<blockBits
 		}
-		var rest block
+		var rest mem.Block
 		for i := 0; i < length && seen != s.inUse; i, addr, rest = i+1, addr+uint64(p.size), rest[p.size:] {
 			if len(rest) < p.size {
-				rest = m.upTo(addr, batch*p.size)
+				rest = m.UpTo(addr, batch*p.size)
 			}
-			if len(rest) < p.size || rest.uint(0) != first+uint32(i) {
-				if i == 0 || m.budget < 0 {
+			if len(rest) < p.size || rest.Uint(0) != first+uint32(i) {
+				if i == 0 || m.Spent() {
 					return false
 				}
 				break
@@ -176,10 +180,10 @@ func (m *mpich) walk(p pool, kind int, visit func(uint64, block)) bool {
 func (m *mpich) usesChannels() bool {
 	const maxPools, maxSize = 64, 160
 	p := m.requestPool
-	all := m.upTo(m.bias+p.at-poolHeader, maxPools*maxSize)
-	return all.find(8, func(at int) bool {
+	all := m.UpTo(m.bias+p.at-poolHeader, maxPools*maxSize)
+	return all.Find(8, func(at int) bool {
 		kindAt := at + poolHeader - p.kindBefore
 		_, used := stateOf(all[at:], p)
-		return at > 0 && used && all.int(kindAt) == pendingKind && all.int(kindAt+4) == p.size
+		return at > 0 && used && all.Int(kindAt) == pendingKind && all.Int(kindAt+4) == p.size
 	}) >= 0
 }

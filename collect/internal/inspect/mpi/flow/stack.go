@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 
-	"hangdump/collect/internal/mpiargs/memo"
+	"hangdump/collect/internal/inspect/mpi/memo"
 )
 
 // A File is one file's code together with the analyses made of it, so each is

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/snapshot"
 )
 
@@ -39,16 +40,16 @@ func (m *mpich) Request(h Handle) (Request, bool) {
 		return Request{}, false
 	}
 	addr := m.locate(m.requestPool, handle)
-	b := m.read(addr, m.requestPool.size)
+	b := m.Read(addr, m.requestPool.size)
 	if !isLive(b, pendingKind) {
 		return Request{}, true
 	}
-	if kind := b.int(mpichKind); kind == mpichPersistentSend || kind == mpichPersistentReceive {
+	if kind := b.Int(mpichKind); kind == mpichPersistentSend || kind == mpichPersistentReceive {
 		comm, at := m.commOf(b)
-		if addr = b.word(at + mpichStarted); addr == 0 {
+		if addr = b.Word(at + mpichStarted); addr == 0 {
 			return Request{}, comm == nil
 		}
-		if b = m.read(addr, m.requestPool.size); b.uint(0)>>30 == builtin {
+		if b = m.Read(addr, m.requestPool.size); b.Uint(0)>>30 == builtin {
 			return Request{}, false
 		} else if !isLive(b, pendingKind) {
 			return Request{}, true
@@ -60,18 +61,18 @@ func (m *mpich) Request(h Handle) (Request, bool) {
 	return m.once(addr, b, m.decode).Request, true
 }
 
-func (m *mpich) isPending(addr uint64, b block) bool {
-	counter := b.word(mpichCounter)
+func (m *mpich) isPending(addr uint64, b mem.Block) bool {
+	counter := b.Word(mpichCounter)
 	if counter-addr < uint64(len(b)) {
-		return b.int(int(counter-addr)) != 0
+		return b.Int(int(counter-addr)) != 0
 	}
-	left := m.read(counter, 4)
-	return left == nil || left.int(0) != 0
+	left := m.Read(counter, 4)
+	return left == nil || left.Int(0) != 0
 }
 
-func (m *mpich) commOf(request block) (c *Comm, at int) {
+func (m *mpich) commOf(request mem.Block) (c *Comm, at int) {
 	for _, at = range [...]int{mpichComm, mpichComm + 8} {
-		if c = m.commAt(request.word(at)); c != nil {
+		if c = m.commAt(request.Word(at)); c != nil {
 			break
 		}
 	}
@@ -79,8 +80,8 @@ func (m *mpich) commOf(request block) (c *Comm, at int) {
 }
 
 func (m *mpich) Posted() (requests []Request, complete bool) {
-	complete = m.walk(m.requestPool, pendingKind, func(addr uint64, b block) {
-		if kind := b.int(mpichKind); (kind == mpichSend || kind == mpichReceive) && m.isPending(addr, b) {
+	complete = m.walk(m.requestPool, pendingKind, func(addr uint64, b mem.Block) {
+		if kind := b.Int(mpichKind); (kind == mpichSend || kind == mpichReceive) && m.isPending(addr, b) {
 			if r := m.once(addr, b, m.decode); !r.internal {
 				requests = append(requests, r.Request)
 			}
@@ -90,10 +91,10 @@ func (m *mpich) Posted() (requests []Request, complete bool) {
 }
 
 // decode reads a pending request, and says whether the library made it for itself.
-func (m *mpich) decode(addr uint64, b block) (r Request, internal bool) {
+func (m *mpich) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 	r.Addr = addr
 	comm, _ := m.commOf(b)
-	switch kind := b.int(mpichKind); {
+	switch kind := b.Int(mpichKind); {
 	case kind == mpichSend:
 		r.Direction = snapshot.Send
 	case kind == mpichReceive:
@@ -113,12 +114,12 @@ func (m *mpich) decode(addr uint64, b block) (r Request, internal bool) {
 	case r.Direction == snapshot.Receive && at.isUnexpected(b):
 		return r, true
 	case r.Direction == snapshot.Receive:
-		context := int(b.uint(at.context) & 0xffff)
+		context := int(b.Uint(at.context) & 0xffff)
 		if r.Comm, internal = m.commOfContext(context), context&hiddenContext != 0; r.Comm != nil {
-			r = r.address(b.int(at.source), m.AnySource(), b.int(at.source+4))
+			r = r.address(b.Int(at.source), m.AnySource(), b.Int(at.source+4))
 		}
 	}
-	if !m.unchanged(addr, b) {
+	if !m.Unchanged(addr, b) {
 		return Request{Addr: addr}, false
 	}
 	return r, internal
@@ -130,27 +131,27 @@ func (m *mpich) decode(addr uint64, b block) (r Request, internal bool) {
 var activeMessages = map[int]struct {
 	source, context int // of a receive; the tag follows the source
 	// inUse looks for the marks that show that the fields are this request's.
-	inUse func(addr uint64, b block) bool
+	inUse func(addr uint64, b mem.Block) bool
 	// isUnexpected tells a message that nobody has asked for from a posted receive.
-	isUnexpected func(block) bool
+	isUnexpected func(mem.Block) bool
 }{
 	520: { // MPICH 5.0
 		source: 48, context: 496,
-		inUse: func(_ uint64, b block) bool {
+		inUse: func(_ uint64, b mem.Block) bool {
 			const transport, datatype = 248, 488
-			return b.int(transport) == 1 && (b.int(mpichKind) == mpichSend || kindOf(b.uint(datatype)) == datatypeKind)
+			return b.Int(transport) == 1 && (b.Int(mpichKind) == mpichSend || kindOf(b.Uint(datatype)) == datatypeKind)
 		},
-		isUnexpected: func(b block) bool { return b.word(mpichComm) == 0 },
+		isUnexpected: func(b mem.Block) bool { return b.Word(mpichComm) == 0 },
 	},
 	896: { // Intel MPI 2021
 		source: 384, context: 392,
-		inUse: func(addr uint64, b block) bool {
+		inUse: func(addr uint64, b mem.Block) bool {
 			const isLocal, extension, datatype, owner = 136, 360, 396, 456
-			return b.int(isLocal) == 1 && b.word(extension) == addr+408 && b.word(owner) == addr && kindOf(b.uint(datatype)) == datatypeKind
+			return b.Int(isLocal) == 1 && b.Word(extension) == addr+408 && b.Word(owner) == addr && kindOf(b.Uint(datatype)) == datatypeKind
 		},
-		isUnexpected: func(b block) bool {
+		isUnexpected: func(b mem.Block) bool {
 			const status, unexpected = 600, 1 << 2
-			return b.word(status)&unexpected != 0
+			return b.Word(status)&unexpected != 0
 		},
 	},
 }
@@ -165,7 +166,7 @@ func (m *mpich) commOfContext(context int) *Comm {
 	}
 	if m.byContext == nil {
 		m.byContext = map[int]uint64{}
-		m.walk(m.commPool, commKind, func(addr uint64, b block) {
+		m.walk(m.commPool, commKind, func(addr uint64, b mem.Block) {
 			_, receive := m.contexts(b)
 			if _, twice := m.byContext[receive]; twice {
 				addr = 0
@@ -178,18 +179,18 @@ func (m *mpich) commOfContext(context int) *Comm {
 
 // decodeUCX follows a request's pointer to UCX's, which must point back. The
 // match bits are 16 of context, 16 of source, and the tag.
-func (m *mpich) decodeUCX(r Request, b block) (_ Request, internal bool) {
+func (m *mpich) decodeUCX(r Request, b mem.Block) (_ Request, internal bool) {
 	const device = 128 // the device's fields lie beyond this
-	for offset, p := range b.pointers() {
+	for offset, p := range b.Pointers() {
 		if offset < device || p-r.Addr < uint64(len(b)) {
 			continue
 		}
-		if r.Direction == snapshot.Send && m.word(p) == r.Addr {
+		if r.Direction == snapshot.Send && m.Word(p) == r.Addr {
 			if u := m.ucxRequest(p); u != nil && !u.isReceive() && m.usualBits() {
 				return m.ucxSend(r, u)
 			}
 		} else if r.Direction == snapshot.Receive && m.pointsBack(p, r.Addr) {
-			if u := m.ucxRequest(p); u != nil && u.isReceive() && block(u).word(ucxOwner) == r.Addr && m.usualBits() {
+			if u := m.ucxRequest(p); u != nil && u.isReceive() && mem.Block(u).Word(ucxOwner) == r.Addr && m.usualBits() {
 				return m.ucxReceive(r, u)
 			}
 		}
@@ -199,8 +200,8 @@ func (m *mpich) decodeUCX(r Request, b block) (_ Request, internal bool) {
 
 // pointsBack is a quick test that spares most pointers the search for UCX's request.
 func (m *mpich) pointsBack(p, addr uint64) bool {
-	before := m.read(p-ucxMaxSize, ucxMaxSize)
-	return before.find(8, func(at int) bool { return before.word(at) == addr }) >= 0
+	before := m.Read(p-ucxMaxSize, ucxMaxSize)
+	return before.Find(8, func(at int) bool { return before.Word(at) == addr }) >= 0
 }
 
 // tagMasks maps the low half of a receive's mask to whether it takes any tag.
@@ -215,7 +216,7 @@ func (m *mpich) hasUsualBits() bool {
 	const maxLength = 4 << 10
 	for _, name := range [...]string{"MPII_Version_configure", "MPIR_Version_configure"} {
 		if addr, ok := m.build.binary.Variable(name); ok {
-			options, _, ended := bytes.Cut(m.upTo(m.bias+addr, maxLength), []byte{0})
+			options, _, ended := bytes.Cut(m.UpTo(m.bias+addr, maxLength), []byte{0})
 			return ended && !bytes.Contains(options, []byte("rankbits"))
 		}
 	}
@@ -257,7 +258,7 @@ func (m *mpich) ucxSend(r Request, u ucxRequest) (_ Request, internal bool) {
 	if c := m.commOfContext(context); ok && c != nil && !c.Inter && c.Rank == sender && (r.Comm == nil || r.Comm == c) {
 		r.Comm, r.Tag = c, exactly(tag)
 	}
-	if peer, ok := m.rankOfEndpoint(block(u).word(ucxEndpoint)); ok && (r.Comm == nil || r.Comm.Members.Contains(peer)) {
+	if peer, ok := m.rankOfEndpoint(mem.Block(u).Word(ucxEndpoint)); ok && (r.Comm == nil || r.Comm.Members.Contains(peer)) {
 		r.Peer = exactly(peer)
 	}
 	return r, false
@@ -273,31 +274,31 @@ type endpointTable struct {
 const tableLength, tableEntries = 8, 16
 
 func (m *mpich) rankOfEndpoint(endpoint uint64) (int, bool) {
-	worker := m.word(endpoint)
+	worker := m.Word(endpoint)
 	t := m.build.endpoints.get(func() *endpointTable { return m.findEndpoints(worker) })
-	if t == nil || !isAddress(worker) {
+	if t == nil || !mem.IsAddress(worker) {
 		return 0, false
 	}
-	table := m.word(m.bias + t.pointer)
-	if m.read(table, tableEntries).int(tableLength) != m.world.size {
+	table := m.Word(m.bias + t.pointer)
+	if m.Read(table, tableEntries).Int(tableLength) != m.world.size {
 		return 0, false
 	}
 	if m.endpoints == nil {
-		m.endpoints = m.entries(table, t.stride, m.world.size)
+		m.endpoints = readEntries(m.Reader, table, t.stride, m.world.size)
 	}
 	rank := slices.Index(m.endpoints, endpoint)
 	return rank, rank >= 0
 }
 
-func (m *memory) entries(table uint64, stride, n int) []uint64 {
-	var whole block
-	if stride < readCost {
-		whole = m.read(table+tableEntries, n*stride)
+func readEntries(m *mem.Reader, table uint64, stride, n int) []uint64 {
+	var whole mem.Block
+	if stride < mem.ReadCost {
+		whole = m.Read(table+tableEntries, n*stride)
 	}
 	words := make([]uint64, n)
 	for i := range words {
-		if words[i] = whole.word(i * stride); whole == nil {
-			words[i] = m.word(table + tableEntries + uint64(i*stride))
+		if words[i] = whole.Word(i * stride); whole == nil {
+			words[i] = m.Word(table + tableEntries + uint64(i*stride))
 		}
 	}
 	return words
@@ -307,22 +308,22 @@ func (m *memory) entries(table uint64, stride, n int) []uint64 {
 // at which it holds different endpoints of the same worker.
 func (m *mpich) findEndpoints(worker uint64) (found *endpointTable) {
 	const maxData, maxChannels, enough = 8 << 20, 64, 32
-	search := &memory{m.from, readBudget}
+	search := m.Fresh()
 	for _, span := range m.build.binary.Data() {
-		for offset, table := range search.upTo(m.bias+span.Start, int(min(span.End-span.Start, maxData))).pointers() {
+		for offset, table := range search.UpTo(m.bias+span.Start, int(min(span.End-span.Start, maxData))).Pointers() {
 			// It is on the heap, unlike what nearly all of these point to.
-			if table-m.bias < span.End || search.read(table, tableEntries).int(tableLength) != m.world.size {
+			if table-m.bias < span.End || search.Read(table, tableEntries).Int(tableLength) != m.world.size {
 				continue
 			}
 			for channels := 1; channels <= maxChannels; channels *= 2 {
 				for _, extra := range [...]int{0, 8, 16} {
 					t := endpointTable{span.Start + uint64(offset), 8*channels*channels + extra}
-					first := search.entries(table, t.stride, min(m.world.size, enough))
-					if slices.ContainsFunc(first, func(e uint64) bool { return search.word(e) != worker }) ||
+					first := readEntries(search, table, t.stride, min(m.world.size, enough))
+					if slices.ContainsFunc(first, func(e uint64) bool { return search.Word(e) != worker }) ||
 						len(slices.Compact(slices.Sorted(slices.Values(first)))) != len(first) {
 						continue
 					}
-					if found != nil && (found.stride != t.stride || search.word(m.bias+found.pointer) != table) {
+					if found != nil && (found.stride != t.stride || search.Word(m.bias+found.pointer) != table) {
 						return nil
 					}
 					found = &t

@@ -1,4 +1,4 @@
-package mpiargs
+package mpi
 
 import (
 	"debug/elf"
@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"hangdump/collect/internal/mpiargs/flow"
-	"hangdump/collect/internal/mpiargs/memo"
-	"hangdump/collect/internal/mpiargs/objects"
+	"hangdump/collect/internal/inspect/mpi/flow"
+	"hangdump/collect/internal/inspect/mpi/memo"
+	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/symbolize"
 	"hangdump/symbolize/known"
 )

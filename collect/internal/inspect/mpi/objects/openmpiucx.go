@@ -1,6 +1,9 @@
 package objects
 
-import "hangdump/collect/snapshot"
+import (
+	"hangdump/collect/internal/inspect/mem"
+	"hangdump/collect/snapshot"
+)
 
 // The match bits of Open MPI's UCX transport. The library's own tags are negative.
 const sign, tagBits, sourceBits, contextBits = 1 << 63, 0x7fffff << 40, 0xfffff << 20, 0xfffff
@@ -23,11 +26,11 @@ func (o *openMPI) decodeUCX(r Request, comm uint64) Request {
 // InFrame looks for UCX's request, which a blocking call keeps among its variables.
 func (o *openMPI) InFrame(r Request, frame Span) (found Request, ok bool) {
 	const maxFrame, knownFlags = 4 << 10, 1<<26 - 1
-	b := o.read(frame.Start, int(min(frame.End-frame.Start, maxFrame)))
+	b := o.Read(frame.Start, int(min(frame.End-frame.Start, maxFrame)))
 	for size := range ucxLayouts {
 		for at := 0; at+size <= len(b); at += 8 {
 			u := ucxRequest(b[at : at+size])
-			flags := block(u).uint(ucxFlags)
+			flags := mem.Block(u).Uint(ucxFlags)
 			if flags == 0 || flags > knownFlags || flags&ucxFinished != 0 || u.isReceive() != (r.Direction == snapshot.Receive) {
 				continue
 			}
@@ -50,7 +53,7 @@ func (o *openMPI) complete(r Request, u ucxRequest) (Request, bool) {
 	if !ok || r.Comm == nil || bits&sign != 0 || r.Comm.Context != exactly(int(bits&contextBits)) || int(bits&sourceBits>>20) != r.Comm.Rank {
 		return r, false
 	}
-	peer, ok := o.ownerOf(block(u).word(ucxEndpoint), r.Comm)
+	peer, ok := o.ownerOf(mem.Block(u).Word(ucxEndpoint), r.Comm)
 	r.Peer, r.Tag = exactly(peer), exactly(int(bits&tagBits>>40))
 	return r, ok
 }
@@ -58,19 +61,19 @@ func (o *openMPI) complete(r Request, u ucxRequest) (Request, bool) {
 // ownerOf returns the world rank of the one peer whose process points to an endpoint.
 func (o *openMPI) ownerOf(endpoint uint64, c *Comm) (owner int, ok bool) {
 	const maxSize = 512
-	if !isAddress(endpoint) || o.processNameAt == 0 {
+	if !mem.IsAddress(endpoint) || o.processNameAt == 0 {
 		return 0, false
 	}
-	for _, p := range o.read(o.word(o.worldGroup+groupProcesses), 8*o.world.size).pointers() {
+	for _, p := range o.Read(o.Word(o.worldGroup+groupProcesses), 8*o.world.size).Pointers() {
 		process := o.object(p, "ompi_proc_t", maxSize)
-		process = process[:min(uint64(len(process)), o.class(process.word(0)).size)]
-		if process.find(8, func(at int) bool { return at > o.processNameAt && process.word(at) == endpoint }) < 0 {
+		process = process[:min(uint64(len(process)), o.class(process.Word(0)).size)]
+		if process.Find(8, func(at int) bool { return at > o.processNameAt && process.Word(at) == endpoint }) < 0 {
 			continue
 		}
 		if ok {
 			return 0, false
 		}
-		owner, ok = process.int(o.processNameAt+4), true
+		owner, ok = process.Int(o.processNameAt+4), true
 	}
 	return owner, ok && c.Members.Contains(owner)
 }

@@ -1,14 +1,14 @@
-// Package mpiargs reads what the MPI call of a thread waits for: peer, tag,
+// Package mpi reads what the MPI call of a thread waits for: peer, tag,
 // root, count and communicator. It only reads, and gives no value that it
 // cannot vouch for. docs/waits.md has the method.
-package mpiargs
+package mpi
 
 import (
 	"debug/elf"
 	"io"
 	"sync"
 
-	"hangdump/collect/internal/mpiargs/signature"
+	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"

@@ -1,4 +1,4 @@
-package mpiargs
+package mpi
 
 import (
 	"encoding/binary"
@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"hangdump/collect/internal/mpiargs/flow"
-	"hangdump/collect/internal/mpiargs/objects"
-	"hangdump/collect/internal/mpiargs/signature"
+	"hangdump/collect/internal/inspect/mpi/flow"
+	"hangdump/collect/internal/inspect/mpi/objects"
+	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/unwind"
 	"hangdump/symbolize/known"
 )

@@ -1,11 +1,11 @@
-package mpiargs
+package mpi
 
 import (
 	"slices"
 	"strings"
 
-	"hangdump/collect/internal/mpiargs/objects"
-	"hangdump/collect/internal/mpiargs/signature"
+	"hangdump/collect/internal/inspect/mpi/objects"
+	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+
+	"hangdump/collect/internal/inspect/mem"
 )
 
 // mpich reads the MPICH family: MPICH, Intel MPI, and what else derives from it.
 type mpich struct {
-	*memory
+	*mem.Reader
 	ucx
 	decoded
 	build *Build
@@ -27,39 +29,39 @@ type mpich struct {
 	usualBits func() bool
 }
 
-func openMPICH(b *Build, p Process, mem *memory) Library {
-	m := &mpich{memory: mem, ucx: ucx{mem: mem}, decoded: decoded{}, build: b, bias: p.Bias, comms: map[uint64]*Comm{}}
+func openMPICH(b *Build, p Process, memory *mem.Reader) Library {
+	m := &mpich{Reader: memory, ucx: ucx{memory: memory}, decoded: decoded{}, build: b, bias: p.Bias, comms: map[uint64]*Comm{}}
 	if m.mpichPools = b.pools.get(func() *mpichPools { return findPools(b.binary, p) }); m.mpichPools == nil {
 		return nil
 	}
 	m.usualBits = sync.OnceValue(m.hasUsualBits)
 	size := m.commPool.size
-	comm, self := m.read(m.bias+m.predefined, size), m.read(m.bias+m.predefined+uint64(size), size)
-	if comm.uint(0) != worldHandle || self.uint(0) != worldHandle+1 {
+	comm, self := m.Read(m.bias+m.predefined, size), m.Read(m.bias+m.predefined+uint64(size), size)
+	if comm.Uint(0) != worldHandle || self.Uint(0) != worldHandle+1 {
 		return nil
 	}
 	// The context ids for sending and receiving are 0 in the world, and 16 in self.
-	m.contextAt = comm.find(4, func(at int) bool {
-		return comm.uint(at) == 0 && (self.uint(at) == 16<<16|16 || self.word(at) == 16<<32|16)
+	m.contextAt = comm.Find(4, func(at int) bool {
+		return comm.Uint(at) == 0 && (self.Uint(at) == 16<<16|16 || self.Word(at) == 16<<32|16)
 	})
-	if m.contextSize = 2; self.uint(m.contextAt) == 16 {
+	if m.contextSize = 2; self.Uint(m.contextAt) == 16 {
 		m.contextSize = 4
 	}
 	switch next := m.contextAt + 2*m.contextSize; {
 	case m.contextAt < 0:
 		return nil
-	case self.int(next) == 1 && self.int(next+4) == 0:
-		m.rankAt, m.world = next+4, world{comm.int(next + 4), comm.int(next)}
-	case self.int(next) == 0 && self.int(next+4) == 1:
-		m.rankAt, m.world = next, world{comm.int(next), comm.int(next + 4)}
+	case self.Int(next) == 1 && self.Int(next+4) == 0:
+		m.rankAt, m.world = next+4, world{comm.Int(next + 4), comm.Int(next)}
+	case self.Int(next) == 0 && self.Int(next+4) == 1:
+		m.rankAt, m.world = next, world{comm.Int(next), comm.Int(next + 4)}
 		m.groupAt = (next + 8 + 7) &^ 7
 	}
 	if !m.world.fits(p) {
 		return nil
 	}
 	m.nameAt = bytes.Index(self, []byte("MPI_COMM_SELF\x00"))
-	m.mapAt = comm.find(8, func(at int) bool {
-		if comm.uint(at) > mapDirect+1 || comm.int(at+mapSize) != m.world.size || comm.int(at+mapLength) != mapNone {
+	m.mapAt = comm.Find(8, func(at int) bool {
+		if comm.Uint(at) > mapDirect+1 || comm.Int(at+mapSize) != m.world.size || comm.Int(at+mapLength) != mapNone {
 			return false
 		}
 		alone := m.rankMap(self, at)
@@ -91,23 +93,23 @@ func (m *mpich) commAt(addr uint64) *Comm {
 }
 
 // contexts returns a communicator's ids for sending and for receiving.
-func (m *mpich) contexts(comm block) (send, receive int) {
+func (m *mpich) contexts(comm mem.Block) (send, receive int) {
 	if m.contextSize == 2 {
-		return int(comm.uint(m.contextAt) & 0xffff), int(comm.uint(m.contextAt) >> 16)
+		return int(comm.Uint(m.contextAt) & 0xffff), int(comm.Uint(m.contextAt) >> 16)
 	}
-	return comm.int(m.contextAt), comm.int(m.contextAt + 4)
+	return comm.Int(m.contextAt), comm.Int(m.contextAt + 4)
 }
 
 func (m *mpich) readComm(addr uint64) *Comm {
-	b := m.read(addr, m.commPool.size)
+	b := m.Read(addr, m.commPool.size)
 	isWorld := addr == m.bias+m.predefined
-	if !isLive(b, commKind) || addr-m.bias-m.predefined > uint64(m.commPool.size) && m.locate(m.commPool, b.uint(0)) != addr {
+	if !isLive(b, commKind) || addr-m.bias-m.predefined > uint64(m.commPool.size) && m.locate(m.commPool, b.Uint(0)) != addr {
 		return nil
 	}
-	c := &Comm{Rank: b.int(m.rankAt)}
+	c := &Comm{Rank: b.Int(m.rankAt)}
 	// Each side of an intercommunicator sends with the id that the other receives with.
 	c.Context = exactly(min(m.contexts(b)))
-	if c.Name = b.text(m.nameAt); isWorld {
+	if c.Name = b.Text(m.nameAt); isWorld {
 		c.Name = worldName
 	} else if c.Name == worldName {
 		c.Name = ""
@@ -118,11 +120,11 @@ func (m *mpich) readComm(addr uint64) *Comm {
 		local = contiguous(0, m.world.size)
 	case m.groupAt > 0:
 		const remoteBeforeName = 16
-		local, c.Inter = m.group(b.word(m.groupAt)), b.int(m.groupAt+8) != 0
-		remote = m.group(b.word(m.nameAt - remoteBeforeName))
+		local, c.Inter = m.group(b.Word(m.groupAt)), b.Int(m.groupAt+8) != 0
+		remote = m.group(b.Word(m.nameAt - remoteBeforeName))
 	case m.mapAt >= 0:
 		local = m.rankMap(b, m.mapAt)
-		if c.Inter = b.int(m.mapAt+mapLength) != mapNone; c.Inter {
+		if c.Inter = b.Int(m.mapAt+mapLength) != mapNone; c.Inter {
 			local, remote = m.rankMap(b, m.mapAt+mapLength), local
 		}
 	}
@@ -151,21 +153,21 @@ const (
 	mapNone    = 11
 )
 
-func (m *mpich) rankMap(comm block, at int) group {
-	g := contiguous(comm.int(at+mapFirst), comm.int(at+mapSize))
-	if comm.int(at+mapWorld) != 0 {
+func (m *mpich) rankMap(comm mem.Block, at int) group {
+	g := contiguous(comm.Int(at+mapFirst), comm.Int(at+mapSize))
+	if comm.Int(at+mapWorld) != 0 {
 		return group{}
 	}
-	switch comm.int(at) &^ 1 {
+	switch comm.Int(at) &^ 1 {
 	case mapDirect:
 		g.offset = 0
 	case mapOffset:
 	case mapStrided:
-		g.stride = comm.int(at + mapStride)
+		g.stride = comm.Int(at + mapStride)
 	case mapBlocks:
-		g.stride, g.block = comm.int(at+mapStride), comm.int(at+mapBlock)
+		g.stride, g.block = comm.Int(at+mapStride), comm.Int(at+mapBlock)
 	case mapLookup:
-		return m.lookupTable(comm.word(at+mapTable), g.size, 4)
+		return m.lookupTable(comm.Word(at+mapTable), g.size, 4)
 	default:
 		return group{}
 	}
@@ -177,11 +179,11 @@ func (m *mpich) lookupTable(addr uint64, size, entrySize int) group {
 		return group{}
 	}
 	var g group
-	for entry := range slices.Chunk(m.read(addr, size*entrySize), entrySize) {
-		if entry.uint(4) != 0 { // a process of another world
+	for entry := range slices.Chunk(m.Read(addr, size*entrySize), entrySize) {
+		if entry.Uint(4) != 0 { // a process of another world
 			return group{}
 		}
-		g.table, g.size = append(g.table, entry.int(0)), g.size+1
+		g.table, g.size = append(g.table, entry.Int(0)), g.size+1
 	}
 	return g
 }
@@ -189,25 +191,25 @@ func (m *mpich) lookupTable(addr uint64, size, entrySize int) group {
 // group reads version 5's MPIR_Group.
 func (m *mpich) group(addr uint64) group {
 	const sizeAt, hasTable, firstAt, strideAt, length = 8, 16, 24, 32, 40
-	b := m.read(addr, length)
-	first, stride := int64(b.word(firstAt)), int64(b.word(strideAt))
+	b := m.Read(addr, length)
+	first, stride := int64(b.Word(firstAt)), int64(b.Word(strideAt))
 	switch {
 	case !isLive(b, groupKind):
 	case b[hasTable] != 0:
-		return m.lookupTable(b.word(firstAt), b.int(sizeAt), 8)
+		return m.lookupTable(b.Word(firstAt), b.Int(sizeAt), 8)
 	case first >= 0 && first < maxRanks && stride > -maxRanks && stride < maxRanks:
-		return group{size: b.int(sizeAt), offset: int(first), stride: int(stride), block: 1}
+		return group{size: b.Int(sizeAt), offset: int(first), stride: int(stride), block: 1}
 	}
 	return group{}
 }
 
 // Window returns the window's own copy of its communicator, which is the first that it points to.
 func (m *mpich) Window(h Handle) *Comm {
-	window := m.read(m.locate(m.windowPool, uint32(h.Value)), m.windowPool.size)
-	if kindOf(window.uint(0)) != windowKind { // it does not count references
+	window := m.Read(m.locate(m.windowPool, uint32(h.Value)), m.windowPool.size)
+	if kindOf(window.Uint(0)) != windowKind { // it does not count references
 		return nil
 	}
-	for _, p := range window.pointers() {
+	for _, p := range window.Pointers() {
 		if c := m.commAt(p); c != nil {
 			return c
 		}
@@ -218,12 +220,12 @@ func (m *mpich) Window(h Handle) *Comm {
 // File reads ROMIO's file, in which the communicator follows a table of functions.
 func (m *mpich) File(h Handle) *Comm {
 	const cookie, enough = 2487376, 128
-	file := m.read(h.Value, enough)
-	if h.Fortran || file.int(0) != cookie {
+	file := m.Read(h.Value, enough)
+	if h.Fortran || file.Int(0) != cookie {
 		return nil
 	}
-	for offset := range file.pointers() {
-		if c := m.Comm(Handle{Value: uint64(file.uint(offset + 8))}); c != nil {
+	for offset := range file.Pointers() {
+		if c := m.Comm(Handle{Value: uint64(file.Uint(offset + 8))}); c != nil {
 			return c
 		}
 	}

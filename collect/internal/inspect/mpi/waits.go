@@ -1,4 +1,4 @@
-package mpiargs
+package mpi
 
 import (
 	"cmp"
@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"hangdump/collect/internal/mpiargs/objects"
-	"hangdump/collect/internal/mpiargs/signature"
+	"hangdump/collect/internal/inspect/mpi/objects"
+	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"

@@ -3,6 +3,7 @@ package objects
 import (
 	"strings"
 
+	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/snapshot"
 )
 
@@ -34,8 +35,8 @@ var ob1Directions = map[string]snapshot.Direction{
 
 func (o *openMPI) Request(h Handle) (Request, bool) {
 	addr := o.pointer(h, "ompi_request_f_to_c_table")
-	b := o.upTo(addr, ob1Size)
-	if len(b) < requestBaseSize || !o.isRequestClass(b.word(0)) {
+	b := o.UpTo(addr, ob1Size)
+	if len(b) < requestBaseSize || !o.isRequestClass(b.Word(0)) {
 		return Request{}, true
 	}
 	if !isActive(b) {
@@ -44,8 +45,8 @@ func (o *openMPI) Request(h Handle) (Request, bool) {
 	return o.once(addr, b, o.decode).Request, true
 }
 
-func isActive(request block) bool {
-	return request.int(requestKind) != kindNull && request.int(requestState) == stateActive && request.word(requestComplete) != completed
+func isActive(request mem.Block) bool {
+	return request.Int(requestKind) != kindNull && request.Int(requestState) == stateActive && request.Word(requestComplete) != completed
 }
 
 // isRequestClass reports whether a class derives from ompi_request_t, and that
@@ -63,32 +64,32 @@ func (o *openMPI) isRequestClass(class uint64) bool {
 }
 
 // decode reads an active request, and says whether the library made it for itself.
-func (o *openMPI) decode(addr uint64, b block) (r Request, internal bool) {
+func (o *openMPI) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 	r = Request{Addr: addr}
-	class := o.class(b.word(0)).name
+	class := o.class(b.Word(0)).name
 	switch direction, isOB1 := ob1Directions[class]; {
 	case isOB1:
-		r.Direction, r.Comm = direction, o.commAt(b.word(ob1Comm))
+		r.Direction, r.Comm = direction, o.commAt(b.Word(ob1Comm))
 		if at := o.envelope(b, r.Comm); at > 0 {
-			r = r.address(b.int(at), o.AnySource(), b.int(at+4))
-			r.Buffer, internal = b.word(at-16), !r.Tag.Known()
-			if count := int(b.word(at - 8)); count >= 0 {
+			r = r.address(b.Int(at), o.AnySource(), b.Int(at+4))
+			r.Buffer, internal = b.Word(at-16), !r.Tag.Known()
+			if count := int(b.Word(at - 8)); count >= 0 {
 				r.Count = exactly(count)
 			}
 		}
-	case b.int(requestKind) == kindCollective:
-		r.Direction, r.Comm = snapshot.Collective, o.commAt(b.word(requestObject))
-	case b.int(requestKind) == kindNewComm:
+	case b.Int(requestKind) == kindCollective:
+		r.Direction, r.Comm = snapshot.Collective, o.commAt(b.Word(requestObject))
+	case b.Int(requestKind) == kindNewComm:
 		r.Direction = snapshot.Collective
-	case b.int(requestKind) == kindPointToPoint && class == "ompi_request_t":
-		r = o.decodeUCX(r, b.word(requestObject))
+	case b.Int(requestKind) == kindPointToPoint && class == "ompi_request_t":
+		r = o.decodeUCX(r, b.Word(requestObject))
 	case strings.HasPrefix(class, "mca_pml_cm_") && strings.HasSuffix(class, "_send_request_t"):
 		r.Direction = snapshot.Send
 	case strings.HasPrefix(class, "mca_pml_cm_") && strings.HasSuffix(class, "_recv_request_t"):
 		r.Direction = snapshot.Receive
 	}
 	const listLinks = 56 // these change while a request waits
-	if !o.unchanged(addr+listLinks, b[listLinks:min(max(requestBaseSize, o.envelopeAt+8), len(b))]) {
+	if !o.Unchanged(addr+listLinks, b[listLinks:min(max(requestBaseSize, o.envelopeAt+8), len(b))]) {
 		return Request{Addr: addr}, false
 	}
 	return r, internal
@@ -97,10 +98,10 @@ func (o *openMPI) decode(addr uint64, b block) (r Request, internal bool) {
 // envelope returns the offset of an ob1 request's peer and tag, or 0. They are
 // the last fields of its base class but for the peer's process and a sequence
 // number, and the library records that class's size.
-func (o *openMPI) envelope(b block, c *Comm) int {
+func (o *openMPI) envelope(b mem.Block, c *Comm) int {
 	if o.envelopeAt == 0 {
 		const fromEnd = 24
-		base := o.class(o.class(o.class(b.word(0)).parent).parent)
+		base := o.class(o.class(o.class(b.Word(0)).parent).parent)
 		if base.name != "mca_pml_base_request_t" || base.size < ob1Comm+fromEnd || base.size > ob1Size {
 			return 0
 		}
@@ -110,8 +111,8 @@ func (o *openMPI) envelope(b block, c *Comm) int {
 	if at+16 > len(b) || c == nil {
 		return 0
 	}
-	peer, isRank := c.WorldRank(b.int(at))
-	if named, ok := o.worldRank(b.word(at + 8)); isRank && ok && named == peer || b.int(at) == o.AnySource() {
+	peer, isRank := c.WorldRank(b.Int(at))
+	if named, ok := o.worldRank(b.Word(at + 8)); isRank && ok && named == peer || b.Int(at) == o.AnySource() {
 		return at
 	}
 	return 0
@@ -132,7 +133,7 @@ const (
 func (o *openMPI) Posted() (requests []Request, complete bool) {
 	complete = true
 	for _, pool := range [...]string{"mca_pml_base_recv_requests", "mca_pml_base_send_requests"} {
-		complete = o.walk(o.variable(pool), func(addr uint64, b block) {
+		complete = o.walk(o.variable(pool), func(addr uint64, b mem.Block) {
 			if !isActive(b) {
 				return
 			}
@@ -146,27 +147,27 @@ func (o *openMPI) Posted() (requests []Request, complete bool) {
 
 // walk visits every item that a pool of ob1's requests has ever made, and
 // reports whether their number is what the pool says.
-func (o *openMPI) walk(addr uint64, visit func(uint64, block)) bool {
+func (o *openMPI) walk(addr uint64, visit func(uint64, mem.Block)) bool {
 	pool := o.object(addr, "opal_free_list_t", poolSize)
-	class, total, alignment := pool.word(poolClass), pool.word(poolAllocated), pool.word(poolAlignment)
+	class, total, alignment := pool.Word(poolClass), pool.Word(poolAllocated), pool.Word(poolAlignment)
 	if _, ok := ob1Directions[o.class(class).name]; !ok || !o.isRequestClass(class) ||
-		total > maxRequests || alignment == 0 || alignment > pageSize || pool.word(poolItemSize)-ob1Size > 1<<16 {
+		total > maxRequests || alignment == 0 || alignment > mem.PageSize || pool.Word(poolItemSize)-ob1Size > 1<<16 {
 		return false
 	}
 	align := func(n uint64) uint64 { return (n + alignment - 1) / alignment * alignment }
-	size, seen := align(pool.word(poolItemSize)), uint64(0)
+	size, seen := align(pool.Word(poolItemSize)), uint64(0)
 	const batch = 16
-	for chunk := pool.word(poolChunks + listNext); chunk != addr+poolChunks; chunk = o.word(chunk + listNext) {
+	for chunk := pool.Word(poolChunks + listNext); chunk != addr+poolChunks; chunk = o.Word(chunk + listNext) {
 		before := seen
-		var items block
+		var items mem.Block
 		for item := align(chunk + chunkHeader); seen < total; item, items = item+size, items[size:] {
 			if len(items) == 0 {
-				items = o.upTo(item, batch*int(size))
+				items = o.UpTo(item, batch*int(size))
 			}
 			if len(items) < int(size) {
-				items = o.read(item, int(size))
+				items = o.Read(item, int(size))
 			}
-			if items.word(0) != class {
+			if items.Word(0) != class {
 				break
 			}
 			visit(item, items[:size])

@@ -3,10 +3,12 @@ package objects
 import (
 	"maps"
 	"slices"
+
+	"hangdump/collect/internal/inspect/mem"
 )
 
 // A ucxRequest is UCX's part of a request, which lies before the MPI library's.
-type ucxRequest block
+type ucxRequest mem.Block
 
 // The start of ucp_request_t, which is the same in UCX 1.13 and 1.22.
 const (
@@ -22,7 +24,7 @@ const (
 
 // ucx reads one process's UCX requests.
 type ucx struct {
-	mem *memory
+	memory *mem.Reader
 	// Those of the last request.
 	pool uint64
 	size int
@@ -31,8 +33,8 @@ type ucx struct {
 // ucxRequest returns the pending request that ends at addr, or nil. Its size
 // differs by version, but the word before one that is in use points to its pool.
 func (x *ucx) ucxRequest(addr uint64) ucxRequest {
-	b := x.mem.read(addr-ucxMaxSize, ucxMaxSize)
-	before := func(size int) uint64 { return b.word(len(b) - size - 8) }
+	b := x.memory.Read(addr-ucxMaxSize, ucxMaxSize)
+	before := func(size int) uint64 { return b.Word(len(b) - size - 8) }
 	if x.size == 0 || before(x.size) != x.pool {
 		sizes := slices.Collect(maps.Keys(ucxLayouts))
 		for size := ucxMinSize; size < ucxMaxSize; size += 8 {
@@ -44,7 +46,7 @@ func (x *ucx) ucxRequest(addr uint64) ucxRequest {
 		}
 		x.size, x.pool = sizes[i], before(sizes[i])
 	}
-	if u := b[len(b)-x.size:]; u.uint(ucxFlags)&ucxFinished == 0 {
+	if u := b[len(b)-x.size:]; u.Uint(ucxFlags)&ucxFinished == 0 {
 		return ucxRequest(u)
 	}
 	return nil
@@ -53,15 +55,15 @@ func (x *ucx) ucxRequest(addr uint64) ucxRequest {
 // isRequestPool looks for the pool's name.
 func (x *ucx) isRequestPool(addr uint64) bool {
 	const dataAt, dataSize = 8, 128
-	for _, name := range x.mem.upTo(x.mem.word(addr+dataAt), dataSize).pointers() {
-		if x.mem.text(name) == "ucp_requests" {
+	for _, name := range x.memory.UpTo(x.memory.Word(addr+dataAt), dataSize).Pointers() {
+		if x.memory.Text(name) == "ucp_requests" {
 			return true
 		}
 	}
 	return false
 }
 
-func (u ucxRequest) isReceive() bool { return block(u).uint(ucxFlags)&ucxTagReceive != 0 }
+func (u ucxRequest) isReceive() bool { return mem.Block(u).Uint(ucxFlags)&ucxTagReceive != 0 }
 
 // ucxLayouts says where the match bits lie in the requests that have been seen, by their size.
 var ucxLayouts = map[int]struct{ send, receive int }{
@@ -74,11 +76,11 @@ var ucxLayouts = map[int]struct{ send, receive int }{
 // and a mask of all ones will not do: stale fields often look like that.
 func (u ucxRequest) envelope(decode func(bits, mask uint64) (Request, bool)) (found Request, ok bool) {
 	if at, known := ucxLayouts[len(u)]; known {
-		return decode(block(u).word(at.receive), block(u).word(at.receive+8))
+		return decode(mem.Block(u).Word(at.receive), mem.Block(u).Word(at.receive+8))
 	}
 	for at := ucxEndpoint; at+16 <= len(u); at += 8 {
-		mask := block(u).word(at + 8)
-		if r, fits := decode(block(u).word(at), mask); fits && ^mask != 0 {
+		mask := mem.Block(u).Word(at + 8)
+		if r, fits := decode(mem.Block(u).Word(at), mask); fits && ^mask != 0 {
 			if ok {
 				return Request{}, false
 			}
@@ -91,5 +93,5 @@ func (u ucxRequest) envelope(decode func(bits, mask uint64) (Request, bool)) (fo
 // sendBits returns a send's match bits, which nothing marks in an unknown layout.
 func (u ucxRequest) sendBits() (uint64, bool) {
 	at, known := ucxLayouts[len(u)]
-	return block(u).word(at.send), known
+	return mem.Block(u).Word(at.send), known
 }

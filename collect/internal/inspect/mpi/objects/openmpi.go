@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/snapshot"
 )
 
 // openMPI reads Open MPI, whose objects name themselves: each starts with a
 // pointer to its class, which starts with a pointer to its name.
 type openMPI struct {
-	*memory
+	*mem.Reader
 	ucx
 	decoded
 	build *Build
@@ -44,33 +45,33 @@ const (
 	openMPICommSize = 512 // what a predefined one is padded to
 )
 
-func openOpenMPI(b *Build, p Process, m *memory) Library {
-	o := &openMPI{memory: m, ucx: ucx{mem: m}, decoded: decoded{}, build: b, bias: p.Bias, classes: map[uint64]class{}, comms: map[uint64]*Comm{}}
+func openOpenMPI(b *Build, p Process, m *mem.Reader) Library {
+	o := &openMPI{Reader: m, ucx: ucx{memory: m}, decoded: decoded{}, build: b, bias: p.Bias, classes: map[uint64]class{}, comms: map[uint64]*Comm{}}
 	o.worldComm = o.variable("ompi_mpi_comm_world")
 	comm := o.object(o.worldComm, "ompi_communicator_t", openMPICommSize)
-	self, null := o.read(o.variable("ompi_mpi_comm_self"), len(comm)), o.read(o.variable("ompi_mpi_comm_null"), len(comm))
+	self, null := o.Read(o.variable("ompi_mpi_comm_self"), len(comm)), o.Read(o.variable("ompi_mpi_comm_null"), len(comm))
 
-	o.groupsAt = comm.find(8, func(at int) bool {
-		return comm.word(at) == comm.word(at+8) && o.classAt(comm.word(at)) == "ompi_group_t"
+	o.groupsAt = comm.Find(8, func(at int) bool {
+		return comm.Word(at) == comm.Word(at+8) && o.classAt(comm.Word(at)) == "ompi_group_t"
 	})
-	o.worldGroup = comm.word(o.groupsAt)
-	g := o.read(o.worldGroup, groupProcesses+8)
-	o.world = world{g.int(groupRank), g.int(groupSize)}
+	o.worldGroup = comm.Word(o.groupsAt)
+	g := o.Read(o.worldGroup, groupProcesses+8)
+	o.world = world{g.Int(groupRank), g.Int(groupSize)}
 	if !o.world.fits(p) {
 		return nil
 	}
 	if o.nameAt = bytes.Index(comm, []byte(worldName+"\x00")); o.nameAt < 0 {
-		o.nameAt = comm.find(8, func(at int) bool { return o.text(comm.word(at)) == worldName })
+		o.nameAt = comm.Find(8, func(at int) bool { return o.Text(comm.Word(at)) == worldName })
 		o.nameIsPointer = true
 	}
-	o.contextAt = comm.find(4, func(at int) bool {
-		return at > o.nameAt && at < o.groupsAt && comm.int(at) == 0 && self.int(at) == 1 && null.int(at) == 2
+	o.contextAt = comm.Find(4, func(at int) bool {
+		return at > o.nameAt && at < o.groupsAt && comm.Int(at) == 0 && self.Int(at) == 1 && null.Int(at) == 2
 	})
 	// A process's name is its job's id and its rank, and follows its list item.
 	const listItemSize = 40
-	me := o.object(o.word(g.word(groupProcesses)+8*uint64(o.world.rank)), "ompi_proc_t", listItemSize+8)
-	if me != nil && me.int(listItemSize+4) == o.world.rank {
-		o.processNameAt, o.job = listItemSize, me.uint(listItemSize)
+	me := o.object(o.Word(g.Word(groupProcesses)+8*uint64(o.world.rank)), "ompi_proc_t", listItemSize+8)
+	if me != nil && me.Int(listItemSize+4) == o.world.rank {
+		o.processNameAt, o.job = listItemSize, me.Uint(listItemSize)
 	}
 	return o
 }
@@ -81,7 +82,7 @@ func (o *openMPI) AnySource() int  { return -1 }
 // variable finds a variable as the library does: an executable that uses one has its own copy.
 func (o *openMPI) variable(name string) uint64 {
 	if slot, ok := o.build.binary.Slot(name); ok {
-		return o.word(o.bias + slot)
+		return o.Word(o.bias + slot)
 	}
 	if addr, ok := o.build.binary.Variable(name); ok {
 		return o.bias + addr
@@ -99,18 +100,18 @@ func (o *openMPI) class(addr uint64) class {
 	const parentAt, sizeAt = 8, 56
 	c, ok := o.classes[addr]
 	if !ok {
-		b := o.read(addr, sizeAt+8)
-		c = class{o.text(b.word(0)), b.word(parentAt), b.word(sizeAt)}
+		b := o.Read(addr, sizeAt+8)
+		c = class{o.Text(b.Word(0)), b.Word(parentAt), b.Word(sizeAt)}
 		o.classes[addr] = c
 	}
 	return c
 }
 
-func (o *openMPI) classAt(addr uint64) string { return o.class(o.word(addr)).name }
+func (o *openMPI) classAt(addr uint64) string { return o.class(o.Word(addr)).name }
 
 // object returns the start of a live object of a class, or nil.
-func (o *openMPI) object(addr uint64, class string, size int) block {
-	if b := o.upTo(addr, size); b.int(objectReferences) > 0 && o.class(b.word(0)).name == class {
+func (o *openMPI) object(addr uint64, class string, size int) mem.Block {
+	if b := o.UpTo(addr, size); b.Int(objectReferences) > 0 && o.class(b.Word(0)).name == class {
 		return b
 	}
 	return nil
@@ -122,10 +123,10 @@ func (o *openMPI) pointer(h Handle, table string) uint64 {
 		return h.Value
 	}
 	array := o.object(o.variable(table), "opal_pointer_array_t", arrayItems+8)
-	if h.Value >= uint64(max(array.int(arraySize), 0)) {
+	if h.Value >= uint64(max(array.Int(arraySize), 0)) {
 		return 0
 	}
-	return o.word(array.word(arrayItems) + 8*h.Value)
+	return o.Word(array.Word(arrayItems) + 8*h.Value)
 }
 
 func (o *openMPI) Comm(h Handle) *Comm { return o.commAt(o.pointer(h, "ompi_comm_f_to_c_table")) }
@@ -141,19 +142,19 @@ func (o *openMPI) commAt(addr uint64) *Comm {
 
 func (o *openMPI) readComm(addr uint64) *Comm {
 	b := o.object(addr, "ompi_communicator_t", o.groupsAt+16)
-	local, rank := o.group(b.word(o.groupsAt))
+	local, rank := o.group(b.Word(o.groupsAt))
 	if b == nil || rank < 0 {
 		return nil
 	}
-	c := &Comm{Rank: rank, Inter: b.word(o.groupsAt) != b.word(o.groupsAt+8)}
+	c := &Comm{Rank: rank, Inter: b.Word(o.groupsAt) != b.Word(o.groupsAt+8)}
 	var remote group
 	if c.Inter {
-		remote, _ = o.group(b.word(o.groupsAt + 8))
+		remote, _ = o.group(b.Word(o.groupsAt + 8))
 	}
 	c.setGroups(o.world, local, remote)
 
-	if c.Name = b.text(o.nameAt); o.nameIsPointer {
-		c.Name = o.text(b.word(o.nameAt))
+	if c.Name = b.Text(o.nameAt); o.nameIsPointer {
+		c.Name = o.Text(b.Word(o.nameAt))
 	}
 	if addr == o.worldComm {
 		c.Name = worldName
@@ -165,18 +166,18 @@ func (o *openMPI) readComm(addr uint64) *Comm {
 }
 
 // context returns the id on which a communicator's members have agreed.
-func (o *openMPI) context(comm block) snapshot.Arg {
+func (o *openMPI) context(comm mem.Block) snapshot.Arg {
 	if o.contextAt < 0 || o.nameAt < 0 {
 		return snapshot.Arg{}
 	}
 	if !o.nameIsPointer {
-		return exactly(int(comm.uint(o.contextAt)))
+		return exactly(int(comm.Uint(o.contextAt)))
 	}
 	// Version 5's id is two words, which follow the name. The number that counts
 	// the predefined communicators is then only an index, and lies further on.
 	const indexAfter = 48
 	at := o.nameAt + 8
-	base, serial := comm.word(at), comm.word(at+8)
+	base, serial := comm.Word(at), comm.Word(at+8)
 	switch {
 	case o.contextAt != at+indexAfter:
 		return snapshot.Arg{}
@@ -198,23 +199,23 @@ func (o *openMPI) group(addr uint64) (group, int) {
 	if b == nil {
 		return group{}, -1
 	}
-	size, rank := b.int(groupSize), b.int(groupRank)
+	size, rank := b.Int(groupSize), b.Int(groupRank)
 	if size <= 0 || size > o.world.size {
 		return group{}, rank
 	}
 	// The world's array names most processes at the cost of one read.
-	processes := o.read(b.word(groupProcesses), 8*size)
+	processes := o.Read(b.Word(groupProcesses), 8*size)
 	var inWorld map[uint64]int
 	const few = 64
 	if size > few {
 		inWorld = map[uint64]int{}
-		for offset, p := range o.read(o.word(o.worldGroup+groupProcesses), 8*o.world.size).pointers() {
+		for offset, p := range o.Read(o.Word(o.worldGroup+groupProcesses), 8*o.world.size).Pointers() {
 			inWorld[p] = offset / 8
 		}
 	}
 	g := group{size: size, table: make([]int, size)}
 	for i := range g.table {
-		p := processes.word(8 * i)
+		p := processes.Word(8 * i)
 		var ok bool
 		if g.table[i], ok = inWorld[p]; !ok {
 			g.table[i], ok = o.worldRank(p)
@@ -237,12 +238,12 @@ func (o *openMPI) worldRank(process uint64) (int, bool) {
 		return int(process >> 32), job == o.job
 	}
 	b := o.object(process, "ompi_proc_t", o.processNameAt+8)
-	return b.int(o.processNameAt + 4), b != nil && b.uint(o.processNameAt) == o.job
+	return b.Int(o.processNameAt + 4), b != nil && b.Uint(o.processNameAt) == o.job
 }
 
 // firstOf returns the first of b's pointers to an object of a class, and its offset.
-func (o *openMPI) firstOf(b block, class string) (uint64, int) {
-	for offset, p := range b.pointers() {
+func (o *openMPI) firstOf(b mem.Block, class string) (uint64, int) {
+	for offset, p := range b.Pointers() {
 		if o.classAt(p) == class {
 			return p, offset
 		}
@@ -267,8 +268,8 @@ func (o *openMPI) Window(h Handle) *Comm {
 	if bare.setGroups(o.world, g, group{}); bare.Members.IsZero() {
 		return nil
 	}
-	for _, p := range window[offset:].pointers() {
-		module := o.upTo(p, moduleSize)
+	for _, p := range window[offset:].Pointers() {
+		module := o.UpTo(p, moduleSize)
 		if len(module) == 0 || slices.Contains([]string{"ompi_group_t", "opal_hash_table_t", "ompi_errhandler_t"}, o.classAt(p)) {
 			continue
 		}
