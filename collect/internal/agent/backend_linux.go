@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -72,7 +73,7 @@ func (f *fallback) sample(ctx context.Context, looks []*look) {
 		return
 	}
 	// A folder of the PATH may lie on a dead mount.
-	e, _ := within(ctx, patience, func() (*external, error) { return anyTool(), nil })
+	e, _ := bounded.Call(ctx, bounded.Patience, func() (*external, error) { return anyTool(), nil })
 	if e == nil {
 		f.budget = 0
 		return

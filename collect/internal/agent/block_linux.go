@@ -12,37 +12,39 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
 // findBlocks says what each sleeping thread waits for. It reads only /proc and
 // the rank's memory, never the file in question, whose mount may be dead.
 func findBlocks(ctx context.Context, looks []*look) {
-	sockets := sync.OnceValues(tcpSockets)
+	sockets := sync.OnceValues(procfs.TCPSockets)
 	var sleepers []sleeper
 	for _, l := range looks {
 		for _, th := range l.threads {
-			if th.state == snapshot.Uninterruptible || th.state == snapshot.Sleeping && th.entry.asleep {
-				sleepers = append(sleepers, sleeper{th, l, threadDir(l.pid, th.tid), sockets})
+			if th.state == snapshot.Uninterruptible || th.state == snapshot.Sleeping && th.entry.Asleep {
+				sleepers = append(sleepers, sleeper{th, l, procfs.Thread(l.pid, th.tid), sockets})
 			}
 		}
 	}
-	for i, r := range each(ctx, patience, sleepers, func(s sleeper) (*snapshot.Block, error) { return s.find(), nil }) {
-		sleepers[i].block = r.value
+	for i, r := range bounded.Each(ctx, bounded.Patience, sleepers, func(s sleeper) (*snapshot.Block, error) { return s.find(), nil }) {
+		sleepers[i].block = r.Value
 	}
 }
 
 type sleeper struct {
 	*thread
 	look    *look
-	dir     procDir
-	sockets func() (map[uint64]socket, error)
+	dir     procfs.Dir
+	sockets func() (map[uint64]procfs.Socket, error)
 }
 
 func (s sleeper) find() *snapshot.Block {
-	call, args := s.entry.call(), s.entry.args
+	call, args := callOf(s.entry), s.entry.Args
 	// A timed call that was once stopped goes on under another number, with its arguments.
-	if s.entry.number == unix.SYS_RESTART_SYSCALL && s.stack != nil && len(s.stack.Frames) > 0 {
+	if s.entry.Number == unix.SYS_RESTART_SYSCALL && s.stack != nil && len(s.stack.Frames) > 0 {
 		if call = systemCalls[unix.SYS_FUTEX]; strings.HasSuffix(s.stack.Frames[0].Raw, "poll") {
 			call = systemCall{name: "poll", object: pollSet}
 		}
@@ -68,13 +70,13 @@ func (s sleeper) find() *snapshot.Block {
 	case nothing:
 	}
 	// Outside any call, a thread sleeps only for a page of memory.
-	if b.Kind == "" && (s.state == snapshot.Uninterruptible || s.entry.number < 0) {
+	if b.Kind == "" && (s.state == snapshot.Uninterruptible || s.entry.Number < 0) {
 		b.Kind = snapshot.OnKernel
 	}
 	if b.Kind == "" {
 		return nil
 	}
-	if b.Syscall, b.Kernel = call.name, s.dir.text("wchan"); b.Kernel == "0" {
+	if b.Syscall, b.Kernel = call.name, s.dir.Text("wchan"); b.Kernel == "0" {
 		b.Kernel = ""
 	}
 	return &b
@@ -82,18 +84,18 @@ func (s sleeper) find() *snapshot.Block {
 
 func (s sleeper) word(address uint64) (int32, bool) {
 	var data [4]byte
-	_, err := memory(s.tid).ReadAt(data[:], int64(address))
+	_, err := procfs.Memory(s.tid).ReadAt(data[:], int64(address))
 	return int32(binary.NativeEndian.Uint32(data[:])), err == nil
 }
 
 func (s sleeper) onDescriptor(fd int32) snapshot.Block {
 	name := strconv.Itoa(int(fd))
-	b := snapshot.Block{Path: s.dir.link("fd/" + name)}
-	inode, isSocket := socketInode(b.Path)
+	b := snapshot.Block{Path: s.dir.Link("fd/" + name)}
+	inode, isSocket := procfs.SocketInode(b.Path)
 	switch {
 	case strings.HasPrefix(b.Path, "/"):
 		b.Kind = snapshot.OnFile
-		b.Mount, b.FileSystem = s.dir.mounts().byID(s.dir.number("fdinfo/"+name, "mnt_id"))
+		b.Mount, b.FileSystem = s.dir.Mounts().ByID(s.dir.Number("fdinfo/"+name, "mnt_id"))
 		if s.sleepsOnFIFO() {
 			b.Kind = snapshot.OnPipe
 		}
@@ -101,8 +103,8 @@ func (s sleeper) onDescriptor(fd int32) snapshot.Block {
 		b.Kind = snapshot.OnPipe
 	case isSocket:
 		b.Kind = snapshot.OnSocket
-		if all, _ := s.sockets(); all[inode].remote.IsValid() {
-			b.Path = all[inode].remote.String()
+		if all, _ := s.sockets(); all[inode].Remote.IsValid() {
+			b.Path = all[inode].Remote.String()
 		}
 	default:
 		return snapshot.Block{} // an eventfd or the like, on which libraries' helpers idle
@@ -115,16 +117,16 @@ func (s sleeper) onDescriptor(fd int32) snapshot.Block {
 
 // sleepsOnFIFO tells a named pipe by where the thread sleeps, since stat could block.
 func (s sleeper) sleepsOnFIFO() bool {
-	function := s.dir.text("wchan")
+	function := s.dir.Text("wchan")
 	return strings.Contains(function, "pipe_") || strings.HasPrefix(function, "fifo_") || function == "wait_for_partner"
 }
 
 func (s sleeper) onPath(folder int32, address uint64) snapshot.Block {
 	data := make([]byte, unix.PathMax)
-	n, _ := memory(s.tid).ReadAt(data, int64(address))
+	n, _ := procfs.Memory(s.tid).ReadAt(data, int64(address))
 	text, _, ended := bytes.Cut(data[:n], []byte{0})
 	// Had the thread woken, the memory could hold anything by now.
-	if now, _ := s.dir.kernelEntry(); !ended || now != s.entry {
+	if now, _ := s.dir.Syscall(); !ended || now != s.entry {
 		return snapshot.Block{}
 	}
 	if len(text) == 0 { // AT_EMPTY_PATH, which is how fstat is often made
@@ -135,9 +137,9 @@ func (s sleeper) onPath(folder int32, address uint64) snapshot.Block {
 		if folder == unix.AT_FDCWD {
 			base = "cwd"
 		}
-		b.Path = filepath.Join(s.dir.link(base), b.Path)
+		b.Path = filepath.Join(s.dir.Link(base), b.Path)
 	}
-	b.Mount, b.FileSystem = s.dir.mounts().byPath(s.dir.path("root"), b.Path)
+	b.Mount, b.FileSystem = s.dir.Mounts().ByPath(s.dir.Path("root"), b.Path)
 	if s.sleepsOnFIFO() {
 		b.Kind = snapshot.OnPipe
 	}
@@ -150,37 +152,11 @@ func (s sleeper) onFileLock(call string, fd int32, command uint64) snapshot.Bloc
 		return b
 	}
 	b.Kind = snapshot.OnFileLock
-	inode := s.dir.number("fdinfo/"+strconv.Itoa(int(fd)), "ino")
-	if b.Owner = lockHolder(procDir("/proc").text("locks"), s.look.pid, inode); b.Owner != 0 {
-		b.OwnerName = processDir(b.Owner).text("comm")
+	inode := s.dir.Number("fdinfo/"+strconv.Itoa(int(fd)), "ino")
+	if b.Owner = procfs.LockOwner(s.look.pid, inode); b.Owner != 0 {
+		b.OwnerName = procfs.Process(b.Owner).Text("comm")
 	}
 	return b
-}
-
-// lockHolder returns the process that holds the lock for which pid waits, or 0
-// if it is not on this host. Waiters follow their holder:
-//
-//	1: FLOCK  ADVISORY  WRITE 7731 fe:00:1311 0 EOF
-//	1: -> FLOCK  ADVISORY  WRITE 7735 fe:00:1311 0 EOF
-//
-// A lock of an open file has the pid -1, and old kernels give no inode.
-func lockHolder(locks string, pid, inode int) int {
-	holder := 0
-	for line := range strings.Lines(locks) {
-		fields := strings.Fields(strings.Replace(line, "->", "", 1))
-		if len(fields) < 6 {
-			continue
-		}
-		process, _ := strconv.Atoi(fields[4])
-		sameFile := strings.HasSuffix(fields[5], ":"+strconv.Itoa(inode))
-		switch {
-		case !strings.Contains(line, "->"):
-			holder = max(process, 0)
-		case process == pid && (sameFile || inode == 0), process == -1 && sameFile:
-			return holder
-		}
-	}
-	return 0
 }
 
 func (s sleeper) onChild(call string, args [6]uint64) snapshot.Block {
@@ -192,28 +168,28 @@ func (s sleeper) onChild(call string, args [6]uint64) snapshot.Block {
 	}
 	var children []int
 	for _, th := range s.look.threads {
-		for word := range strings.FieldsSeq(threadDir(s.look.pid, th.tid).text("children")) {
-			if pid, _ := strconv.Atoi(word); awaited <= 0 || s.knowsAs(processDir(pid)) == awaited {
+		for word := range strings.FieldsSeq(procfs.Thread(s.look.pid, th.tid).Text("children")) {
+			if pid, _ := strconv.Atoi(word); awaited <= 0 || s.knowsAs(procfs.Process(pid)) == awaited {
 				children = append(children, pid)
 			}
 		}
 	}
 	// Some kernels list no children. The argument is a pid of this namespace if its parent fits.
-	if named, err := processDir(awaited).stat(); len(children) == 0 && err == nil && named.parent == s.look.pid {
+	if named, err := procfs.Process(awaited).Stat(); len(children) == 0 && err == nil && named.Parent == s.look.pid {
 		children = []int{awaited}
 	}
 	b := snapshot.Block{Kind: snapshot.OnChild}
 	if len(children) == 1 {
-		b.Owner, b.OwnerName = children[0], processDir(children[0]).text("comm")
+		b.Owner, b.OwnerName = children[0], procfs.Process(children[0]).Text("comm")
 	}
 	return b
 }
 
 // knowsAs returns the id that another thread or process has in the sleeper's pid namespace.
-func (s sleeper) knowsAs(other procDir) int {
-	own, ids := s.dir.field("status", "NSpid"), other.field("status", "NSpid")
+func (s sleeper) knowsAs(other procfs.Dir) int {
+	own, ids := s.dir.Field("status", "NSpid"), other.Field("status", "NSpid")
 	if len(own) == 0 || len(own) > len(ids) {
-		return other.number("status", "Pid")
+		return other.Number("status", "Pid")
 	}
 	id, _ := strconv.Atoi(ids[len(own)-1])
 	return id
@@ -233,12 +209,12 @@ func (s sleeper) onMutex(address uint64) snapshot.Block {
 	}
 	b := snapshot.Block{Kind: snapshot.OnMutex}
 	owner, _ := s.word(address + ownerOffset)
-	if now, _ := s.dir.kernelEntry(); owner <= 0 || now != s.entry {
+	if now, _ := s.dir.Syscall(); owner <= 0 || now != s.entry {
 		return b
 	}
-	nested := len(s.dir.field("status", "NSpid")) > 1
+	nested := len(s.dir.Field("status", "NSpid")) > 1
 	for _, th := range s.look.threads {
-		if !nested && th.tid == int(owner) || nested && s.knowsAs(threadDir(s.look.pid, th.tid)) == int(owner) {
+		if !nested && th.tid == int(owner) || nested && s.knowsAs(procfs.Thread(s.look.pid, th.tid)) == int(owner) {
 			b.Owner, b.OwnerName = th.tid, th.name
 		}
 	}

@@ -3,6 +3,7 @@ package agent
 import (
 	"slices"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -157,7 +158,7 @@ func (w *threadWatch) arm(test snapshot.Test, e entry) *watch {
 		if err == nil {
 			return &watch{breakpoint: b, test: test, entry: e}
 		}
-		if isGone(err) {
+		if procfs.IsGone(err) {
 			return nil
 		}
 	}

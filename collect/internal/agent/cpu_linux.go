@@ -3,6 +3,7 @@ package agent
 import (
 	"runtime"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 )
 
@@ -20,9 +21,9 @@ var thisCPU = map[string]cpu{
 
 func (r *registers) dwarf() unwind.Regs { return thisCPU.unwind.Regs(r[:]) }
 
-// dwarf returns the two registers that the kernel shows without a stop.
-func (e kernelEntry) dwarf() unwind.Regs {
-	regs := unwind.Regs{PC: e.pc}
-	regs.Set(thisCPU.unwind.SP, e.sp)
+// entryRegisters returns the two registers that the kernel shows without a stop.
+func entryRegisters(e procfs.Syscall) unwind.Regs {
+	regs := unwind.Regs{PC: e.PC}
+	regs.Set(thisCPU.unwind.SP, e.SP)
 	return regs
 }

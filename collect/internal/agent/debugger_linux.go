@@ -17,6 +17,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/snapshot"
 )
@@ -59,7 +61,7 @@ func inParallel(looks []*look, work func(*look)) {
 	group.SetLimit(min(max(runtime.NumCPU(), 2), 8))
 	for _, l := range looks {
 		group.Go(func() error {
-			if _, err := unpanicked(func() (struct{}, error) { work(l); return struct{}{}, nil }); err != nil {
+			if _, err := bounded.Recover(func() (struct{}, error) { work(l); return struct{}{}, nil }); err != nil {
 				l.err = err
 			}
 			return nil
@@ -96,7 +98,7 @@ func (e *external) stacks(ctx context.Context, l *look) (map[int]*snapshot.Stack
 	failure := cmd.Run()
 
 	threads, err := text.ReadThreads(&stdout, l.pid)
-	if (failure != nil || err != nil) && cmd.Process != nil && before.state != snapshot.Stopped {
+	if (failure != nil || err != nil) && cmd.Process != nil && before.State != snapshot.Stopped {
 		release(l)
 	}
 	switch {
@@ -124,12 +126,12 @@ func release(l *look) {
 	for tries, clean := 0, 0; tries < 20; tries++ {
 		traced, stopped := false, false
 		for _, th := range l.threads {
-			dir := threadDir(l.pid, th.tid)
-			traced = traced || dir.number("status", "TracerPid") != 0
+			dir := procfs.Thread(l.pid, th.tid)
+			traced = traced || dir.Number("status", "TracerPid") != 0
 			// In this order: the signal goes from pending to delivered.
-			pending := dir.mask("SigPnd") | dir.mask("ShdPnd") // the thread's and the process's
-			s, err := dir.stat()
-			stopped = stopped || pending&(1<<(unix.SIGSTOP-1)) != 0 || err == nil && s.state == snapshot.Stopped
+			pending := dir.Mask("SigPnd") | dir.Mask("ShdPnd") // the thread's and the process's
+			s, err := dir.Stat()
+			stopped = stopped || pending&(1<<(unix.SIGSTOP-1)) != 0 || err == nil && s.State == snapshot.Stopped
 		}
 		if _, err := l.stat(); errors.Is(err, unix.ESRCH) {
 			return

@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"time"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -17,7 +20,7 @@ import (
 // child of its own and sets a breakpoint in it. Yama lets any process do that
 // much, so its setting is read too.
 func Diagnose(ctx context.Context) []Check {
-	yama := checkYama(yamaScope(), mayTraceAny())
+	yama := checkYama(procfs.YamaScope(), mayTraceAny())
 	child, err := startEcho(ctx)
 	if err != nil {
 		return []Check{{Name: "attach", Fatal: true, Detail: "no child could be started to try it on: " + err.Error(), Remedy: "make sure that /bin/sh runs here"}, yama}
@@ -26,11 +29,11 @@ func Diagnose(ctx context.Context) []Check {
 	return []Check{checkAttach(child.attach(ctx), child.dir()), yama, checkBreakpoint(child.breakpoint(ctx))}
 }
 
-func checkAttach(err error, child procDir) Check {
+func checkAttach(err error, child procfs.Dir) Check {
 	c := Check{Name: "attach", OK: err == nil, Fatal: err != nil, Detail: "stopped a process, and read its registers and memory"}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		c.Detail, c.Remedy = whyRefused(child)
+		c.Detail, c.Remedy = procfs.WhyRefused(child)
 	case err != nil:
 		c.Detail, c.Remedy = "ptrace failed: "+err.Error(), "try `hangdump collect --backend gdb`; emulators and some sandboxes have no ptrace"
 	}
@@ -38,7 +41,7 @@ func checkAttach(err error, child procDir) Check {
 }
 
 func checkYama(scope string, privileged bool) Check {
-	cause, remedy := yama(scope)
+	cause, remedy := procfs.Yama(scope)
 	switch {
 	case scope == "":
 		return Check{Name: "yama", OK: true, Detail: "the kernel has no Yama"}
@@ -51,7 +54,7 @@ func checkYama(scope string, privileged bool) Check {
 	}
 }
 
-func mayTraceAny() bool { return procDir("/proc/self").mask("CapEff")&(1<<unix.CAP_SYS_PTRACE) != 0 }
+func mayTraceAny() bool { return procfs.Dir("/proc/self").Mask("CapEff")&(1<<unix.CAP_SYS_PTRACE) != 0 }
 
 func checkBreakpoint(err error) Check {
 	const meanwhile = "; until then, slow and stuck are told apart with less confidence"
@@ -60,7 +63,7 @@ func checkBreakpoint(err error) Check {
 		return c
 	}
 	c.Detail = err.Error()
-	level, _ := strconv.Atoi(procDir("/proc/sys/kernel").text("perf_event_paranoid"))
+	level, _ := strconv.Atoi(procfs.Dir("/proc/sys/kernel").Text("perf_event_paranoid"))
 	switch refused := errors.Is(err, fs.ErrPermission); {
 	case refused && level > 2:
 		c.Detail = fmt.Sprintf("kernel.perf_event_paranoid is %d, which refuses them to ordinary users", level)
@@ -92,7 +95,7 @@ func startEcho(ctx context.Context) (e echo, err error) {
 	return e, e.cmd.Start()
 }
 
-func (e echo) dir() procDir { return processDir(e.cmd.Process.Pid) }
+func (e echo) dir() procfs.Dir { return procfs.Process(e.cmd.Process.Pid) }
 
 func (e echo) end() {
 	_ = e.cmd.Process.Kill() // it may have ended
@@ -100,16 +103,16 @@ func (e echo) end() {
 }
 
 // turn makes the child go once round its loop, and returns where it then sleeps.
-func (e echo) turn(ctx context.Context) (kernelEntry, error) {
-	return within(ctx, patience, func() (kernelEntry, error) {
+func (e echo) turn(ctx context.Context) (procfs.Syscall, error) {
+	return bounded.Call(ctx, bounded.Patience, func() (procfs.Syscall, error) {
 		if _, err := io.WriteString(e.input, "\n"); err != nil {
-			return kernelEntry{}, err
+			return procfs.Syscall{}, err
 		}
 		if _, err := e.output.Read(make([]byte, 1)); err != nil {
-			return kernelEntry{}, err
+			return procfs.Syscall{}, err
 		}
 		for {
-			if entry, err := e.dir().kernelEntry(); err != nil || entry.asleep {
+			if entry, err := e.dir().Syscall(); err != nil || entry.Asleep {
 				return entry, err
 			}
 			time.Sleep(time.Millisecond)
@@ -124,8 +127,8 @@ func (e echo) attach(ctx context.Context) error {
 	}
 	pid := e.cmd.Process.Pid
 	return whileStopped(ctx, []int{pid}, func(int, *registers) (int, error) {
-		return memory(pid).ReadAt(make([]byte, 8), int64(entry.sp))
-	})[0].err
+		return procfs.Memory(pid).ReadAt(make([]byte, 8), int64(entry.SP))
+	})[0].Err
 }
 
 func (e echo) breakpoint(ctx context.Context) error {
@@ -136,7 +139,7 @@ func (e echo) breakpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b, err := arm(e.cmd.Process.Pid, entry.pc)
+	b, err := arm(e.cmd.Process.Pid, entry.PC)
 	if err != nil {
 		return err
 	}

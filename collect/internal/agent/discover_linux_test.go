@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
@@ -63,7 +64,8 @@ func TestRankAmongWrappersAndHelpers(t *testing.T) {
 	if wantRanks(t, s, [2]int{2, v.pid}); s.Worlds[0].Size != 3 || s.Worlds[0].Searched {
 		t.Errorf("world %+v", s.Worlds[0])
 	}
-	helper := must(readTree(t.Context()))(t).find(v.pid).children[0].pid
+	processes := must(procfs.Dir("/proc").Numbers("."))(t)
+	helper := processes[slices.IndexFunc(processes, func(pid int) bool { return procfs.Process(pid).Number("status", "PPid") == v.pid })]
 	wantRanks(t, run(t, pids(1, helper)), [2]int{snapshot.NoRank, helper})
 }
 

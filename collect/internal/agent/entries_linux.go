@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
@@ -85,7 +86,7 @@ func (f *callFinder) entries(v *view, trace unwind.Trace) []entry {
 	symbols := slices.Clone(f.callsOf(modules[0].Binary, static))
 	for _, frame := range trace.Frames {
 		if m := frame.Module; m != nil && !static {
-			if owner := known.OwnerOf(&snapshot.Frame{Module: &snapshot.Module{Path: undeleted(m.Path)}}); owner == known.Application || owner == known.Library {
+			if owner := known.OwnerOf(&snapshot.Frame{Module: &snapshot.Module{Path: procfs.Undeleted(m.Path)}}); owner == known.Application || owner == known.Library {
 				symbols = append(symbols, f.callsOf(m.Binary, false)...)
 			}
 		}

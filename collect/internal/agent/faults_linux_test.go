@@ -14,6 +14,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
@@ -59,14 +61,14 @@ func (m fuseMount) start(t *testing.T, argv ...string) *running {
 func (m fuseMount) die(t *testing.T) {
 	m.server.signal(t, syscall.SIGSTOP)
 	eventually(t, "the server has stopped", func() bool {
-		return !slices.ContainsFunc(must(processDir(m.server.pid).numbers("task"))(t), func(tid int) bool { return stateOf(tid) != snapshot.Stopped })
+		return !slices.ContainsFunc(must(procfs.Process(m.server.pid).Numbers("task"))(t), func(tid int) bool { return stateOf(tid) != snapshot.Stopped })
 	})
 }
 
 // collectApart runs an agent of its own, which takes its stuck threads with it when it ends.
 func collectApart(t *testing.T, request Request) *snapshot.Snapshot {
 	t.Helper()
-	return decode(t, must(within(t.Context(), 20*patience, agentCommand(t, request).Output))(t))
+	return decode(t, must(bounded.Call(t.Context(), 20*bounded.Patience, agentCommand(t, request).Output))(t))
 }
 
 func processOf(t *testing.T, s *snapshot.Snapshot, pid int) snapshot.Process {
@@ -89,8 +91,8 @@ func TestThreadsOnADeadMount(t *testing.T) {
 	for _, v := range []*running{opener, linked, reader} {
 		v.proceed(t)
 		eventually(t, "it waits for the mount", func() bool {
-			entry, _ := processDir(v.pid).kernelEntry()
-			return entry.call().object == pathAt || entry.call().name == "read" && entry.args[0] != 0
+			entry, _ := procfs.Process(v.pid).Syscall()
+			return callOf(entry).object == pathAt || callOf(entry).name == "read" && entry.Args[0] != 0
 		})
 	}
 
@@ -129,10 +131,10 @@ func TestThreadThatCannotStopRunsOnWhenTheMountReturns(t *testing.T) {
 	asleep(t, stuck.pid, "openat")
 
 	results := whileStopped(t.Context(), []int{stuck.pid, healthy.pid}, func(int, *registers) (bool, error) { return true, nil })
-	if want := []result[bool]{{err: errNoStop}, {value: true}}; !slices.Equal(results, want) {
+	if want := []bounded.Result[bool]{{Err: errNoStop}, {Value: true}}; !slices.Equal(results, want) {
 		t.Errorf("results %v, want %v", results, want)
 	}
-	if tracer := processDir(stuck.pid).number("status", "TracerPid"); tracer != 0 {
+	if tracer := procfs.Process(stuck.pid).Number("status", "TracerPid"); tracer != 0 {
 		t.Errorf("it is still traced, by %d", tracer)
 	}
 	m.server.signal(t, syscall.SIGCONT)
@@ -184,7 +186,7 @@ func TestFrozenRank(t *testing.T) {
 		write("cgroup.procs", strconv.Itoa(v.pid))
 		write(version.file, version.freeze)
 		t.Cleanup(func() { write(version.file, version.thaw) })
-		eventually(t, "it is frozen", func() bool { return frozen(processDir(v.pid)) && stateOf(v.pid) != snapshot.Running })
+		eventually(t, "it is frozen", func() bool { return procfs.Frozen(procfs.Process(v.pid)) && stateOf(v.pid) != snapshot.Running })
 
 		th := only(t, run(t, pids(2, v.pid))).Threads[0]
 		if wantCalls(t, last(th), "spin < main"); last(th).State != snapshot.Frozen || th.Block != nil {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )
@@ -28,8 +29,8 @@ func (l *look) handledSignal() []snapshot.Fact {
 // signalOf goes by the mask: the kernel blocks a signal while its handler runs.
 // Where the handler blocks others too, only its siginfo can tell, if it has one.
 func (l *look) signalOf(th *thread) unix.Signal {
-	dir := threadDir(l.pid, th.tid)
-	blocked := dir.mask("SigBlk")
+	dir := procfs.Thread(l.pid, th.tid)
+	blocked := dir.Mask("SigBlk")
 	var saved struct { // the end of amd64's ucontext, and the start of the siginfo after it
 		Mask          uint64
 		Signal, Errno uint32
@@ -38,7 +39,7 @@ func (l *look) signalOf(th *thread) unix.Signal {
 		const maskAt = 296
 		if sp, ok := frame.Regs.Get(unwind.AMD64.SP); ok && frame.Signal && runtime.GOARCH == "amd64" {
 			var data [16]byte
-			_, _ = memory(th.tid).ReadAt(data[:], int64(sp+maskAt))
+			_, _ = procfs.Memory(th.tid).ReadAt(data[:], int64(sp+maskAt))
 			_, _ = binary.Decode(data[:], binary.NativeEndian, &saved)
 		}
 	}
@@ -46,7 +47,7 @@ func (l *look) signalOf(th *thread) unix.Signal {
 	if bits.OnesCount64(blocked) == 1 {
 		return unix.Signal(bits.TrailingZeros64(blocked) + 1)
 	}
-	caught := dir.mask("SigCgt")
+	caught := dir.Mask("SigCgt")
 	if blocked != 0 {
 		caught &= blocked
 	}

@@ -19,7 +19,9 @@ import (
 	"testing"
 	"time"
 
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/testtool"
 	"hangdump/collect/snapshot"
 )
@@ -176,7 +178,7 @@ func (r *running) ready(t testing.TB) (pid int) {
 
 func (r *running) line(t testing.TB) string {
 	t.Helper()
-	return strings.TrimSpace(must(within(t.Context(), time.Minute, func() (string, error) { return r.output.ReadString('\n') }))(t))
+	return strings.TrimSpace(must(bounded.Call(t.Context(), time.Minute, func() (string, error) { return r.output.ReadString('\n') }))(t))
 }
 
 // proceed gives the victim the byte that it waits for.
@@ -195,16 +197,16 @@ func (r *running) kill() {
 }
 
 func stateOf(pid int) snapshot.State {
-	s, _ := processDir(pid).stat()
-	return s.state
+	s, _ := procfs.Process(pid).Stat()
+	return s.State
 }
 
 // asleep waits until the main thread sleeps in one of the system calls.
 func asleep(t testing.TB, pid int, calls ...string) {
 	t.Helper()
 	eventually(t, fmt.Sprint("it sleeps in ", calls), func() bool {
-		entry, _ := processDir(pid).kernelEntry()
-		return slices.Contains(calls, entry.call().name)
+		entry, _ := procfs.Process(pid).Syscall()
+		return slices.Contains(calls, callOf(entry).name)
 	})
 }
 
@@ -258,6 +260,6 @@ func wantCalls(t testing.TB, sample snapshot.Sample, want string) {
 // spinning waits until a victim that has said that it is ready has reached its loop.
 func spinning(t testing.TB, pid int) {
 	t.Helper()
-	first := must(processDir(pid).stat())(t).cpu
-	eventually(t, "it spins", func() bool { return must(processDir(pid).stat())(t).cpu > first+1 })
+	first := must(procfs.Process(pid).Stat())(t).CPU
+	eventually(t, "it spins", func() bool { return must(procfs.Process(pid).Stat())(t).CPU > first+1 })
 }

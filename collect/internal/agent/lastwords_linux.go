@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -72,19 +74,19 @@ func lastWords(ctx context.Context, search LogSearch, targets []*target, launche
 	var folders []logFile
 	for _, t := range targets {
 		ranks = append(ranks, t.rank)
-		dir := processDir(t.pid)
-		if name := dir.link("cwd"); name != "" && !slices.ContainsFunc(folders, func(f logFile) bool { return f.name == name }) {
-			folders = append(folders, logFile{name: name, path: dir.path("cwd")})
+		dir := procfs.Process(t.pid)
+		if name := dir.Link("cwd"); name != "" && !slices.ContainsFunc(folders, func(f logFile) bool { return f.name == name }) {
+			folders = append(folders, logFile{name: name, path: dir.Path("cwd")})
 		}
 	}
 	h.Ranks = ranges.Of(ranks...)
 	since := h.Since
 
-	for _, r := range each(ctx, logPatience, targets, func(t *target) ([]logFile, error) {
-		fds, err := processDir(t.pid).numbers("fd")
+	for _, r := range bounded.Each(ctx, logPatience, targets, func(t *target) ([]logFile, error) {
+		fds, err := procfs.Process(t.pid).Numbers("fd")
 		return heldBy(t.pid, t.rank, fds[:min(len(fds), mostOpen)], since), err
 	}) {
-		h.files = append(h.files, r.value...)
+		h.files = append(h.files, r.Value...)
 	}
 	for _, pid := range launchers {
 		if !slices.ContainsFunc(targets, func(t *target) bool { return t.pid == pid }) {
@@ -108,16 +110,16 @@ func began(targets []*target) time.Time {
 
 // heldBy returns the files that a process has open for writing. It touches none of them.
 func heldBy(pid, rank int, fds []int, since time.Time) (files []logFile) {
-	dir := processDir(pid)
+	dir := procfs.Process(pid)
 	for _, fd := range fds {
 		link := "fd/" + strconv.Itoa(fd)
-		name := dir.link(link)
-		if fd == 0 || !strings.HasPrefix(name, "/") || isSharedMemory(name) && !text.IsLogName(name) || fd > 2 && isDataName(name) || isKernelFile(name) {
+		name := dir.Link(link)
+		if fd == 0 || !strings.HasPrefix(name, "/") || procfs.IsSharedMemory(name) && !text.IsLogName(name) || fd > 2 && isDataName(name) || isKernelFile(name) {
 			continue
 		}
 		// The link's own mode says how the file was opened.
-		if info, err := os.Lstat(dir.path(link)); err == nil && info.Mode()&0o200 != 0 && len(files) < mostHeld {
-			files = append(files, logFile{name: undeleted(name), path: dir.path(link), rank: rank, held: true, since: since, likely: fd <= 2 || text.IsLogName(name)})
+		if info, err := os.Lstat(dir.Path(link)); err == nil && info.Mode()&0o200 != 0 && len(files) < mostHeld {
+			files = append(files, logFile{name: procfs.Undeleted(name), path: dir.Path(link), rank: rank, held: true, since: since, likely: fd <= 2 || text.IsLogName(name)})
 		}
 	}
 	return files
@@ -139,15 +141,15 @@ func isDataName(name string) bool { return slices.Contains(dataEndings, filepath
 // read here only if they are few: the collector reads the ones that it can see.
 func (h *logHunt) searchGlobs(ctx context.Context) {
 	const few = 4
-	for i, r := range each(ctx, logPatience, h.Globs, filepath.Glob) {
-		if r.err != nil {
+	for i, r := range bounded.Each(ctx, logPatience, h.Globs, filepath.Glob) {
+		if r.Err != nil {
 			h.words.Add(text.Skipped(h.Globs[i], text.SkipDead))
-		} else if len(r.value) > 0 {
+		} else if len(r.Value) > 0 {
 			h.matched = append(h.matched, snapshot.Fact{Name: Matched(h.Globs[i])})
 		}
 		found := shortlist{}
-		for _, path := range r.value {
-			if rank := text.RankOfLog(path, h.Size); h.Ranks.Contains(rank) || rank == snapshot.NoRank && len(r.value) <= few {
+		for _, path := range r.Value {
+			if rank := text.RankOfLog(path, h.Size); h.Ranks.Contains(rank) || rank == snapshot.NoRank && len(r.Value) <= few {
 				found.add(rank, path)
 			}
 		}
@@ -166,7 +168,7 @@ func (h *logHunt) searchFolders(ctx context.Context, folders []logFile) {
 		whole bool
 	}
 	ranks, size := h.Ranks, h.Size
-	for i, r := range each(ctx, 2*logPatience, folders, func(folder logFile) (found listing, err error) {
+	for i, r := range bounded.Each(ctx, 2*logPatience, folders, func(folder logFile) (found listing, err error) {
 		found.files = shortlist{}
 		deadline := time.Now().Add(logPatience)
 		fd, err := unix.Open(folder.path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -192,11 +194,11 @@ func (h *logHunt) searchFolders(ctx context.Context, folders []logFile) {
 		return found, nil
 	}) {
 		folder := folders[i]
-		if r.err != nil {
-			h.words.Add(skipped(folder.name, r.err))
-		} else if !r.value.files.pick(func(rank int, name string, isLog bool) {
+		if r.Err != nil {
+			h.words.Add(skipped(folder.name, r.Err))
+		} else if !r.Value.files.pick(func(rank int, name string, isLog bool) {
 			h.files = append(h.files, logFile{name: folder.name + "/" + name, path: folder.path + "/" + name, rank: rank, since: h.Since, likely: isLog})
-		}) || !r.value.whole {
+		}) || !r.Value.whole {
 			h.words.Add(text.Skipped(folder.name, text.SkipMany))
 		}
 	}
@@ -215,11 +217,11 @@ func (h *logHunt) read(ctx context.Context) []snapshot.Event {
 			first.since, first.likely = file.since, true
 		}
 	}
-	for i, r := range each(ctx, logPatience, files, logFile.tail) {
-		if r.err == nil {
-			h.words.Add(r.value)
-		} else if files[i].likely || !errors.Is(r.err, fs.ErrPermission) {
-			h.words.Add(skipped(files[i].name, r.err))
+	for i, r := range bounded.Each(ctx, logPatience, files, logFile.tail) {
+		if r.Err == nil {
+			h.words.Add(r.Value)
+		} else if files[i].likely || !errors.Is(r.Err, fs.ErrPermission) {
+			h.words.Add(skipped(files[i].name, r.Err))
 		}
 	}
 	return h.words.Events(h.World, mostErrors)
@@ -227,7 +229,7 @@ func (h *logHunt) read(ctx context.Context) []snapshot.Event {
 
 func skipped(name string, err error) text.Tail {
 	switch errno, ok := errors.AsType[unix.Errno](err); {
-	case isGone(err):
+	case procfs.IsGone(err):
 		return text.Tail{}
 	case errors.Is(err, context.DeadlineExceeded):
 		return text.Skipped(name, "passed over: the time for logs was up")
@@ -263,7 +265,7 @@ func (f logFile) tail() (text.Tail, error) {
 	case info.Size == 0, time.Unix(info.Mtim.Unix()).Before(f.since):
 		return text.Tail{}, nil
 	}
-	file, err := openRegular("/proc/self/fd/"+strconv.Itoa(handle), 0)
+	file, err := procfs.OpenRegular("/proc/self/fd/"+strconv.Itoa(handle), 0)
 	if err != nil {
 		return text.Tail{}, err
 	}

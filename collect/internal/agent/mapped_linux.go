@@ -5,6 +5,9 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -17,37 +20,20 @@ type mappedMemory struct {
 }
 
 func (m mappedMemory) ReadAt(p []byte, address int64) (int, error) {
-	data, err := within(m.ctx, patience, func() ([]byte, error) {
+	data, err := bounded.Call(m.ctx, bounded.Patience, func() ([]byte, error) {
 		size := len(p)
 		if m.stuck.Load() {
-			size = resident(threadDir(m.pid, m.tid), uint64(address), size)
+			size = procfs.Resident(procfs.Thread(m.pid, m.tid), uint64(address), size)
 		}
 		data := make([]byte, size)
-		n, err := memory(m.tid).ReadAt(data, address)
+		n, err := procfs.Memory(m.tid).ReadAt(data, address)
 		if err == nil && n < len(p) {
 			err = unix.EFAULT
 		}
 		return data[:n], err
 	})
-	if errors.Is(err, errStuck) {
+	if errors.Is(err, bounded.ErrStuck) {
 		m.stuck.Store(true)
 	}
 	return copy(p, data), err
-}
-
-// resident returns how many of the bytes at an address can be read without a page fault.
-func resident(d procDir, address uint64, size int) int {
-	pagemap, err := openPagemap(d)
-	if err != nil {
-		return 0
-	}
-	defer pagemap.close()
-	end := address &^ (pageSize - 1)
-	for page := range pagemap.present(span{end, address + uint64(size) + pageSize - 1}) {
-		if page != end {
-			break
-		}
-		end += pageSize
-	}
-	return min(size, int(max(end, address)-address))
 }

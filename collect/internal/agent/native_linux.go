@@ -11,7 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/inspect/mpi"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -30,8 +32,8 @@ type native struct {
 
 // A habit is what a thread's last sample needed, as its next one probably will.
 type habit struct {
-	far     []uint64    // pages of its stack beyond the window
-	stopped kernelEntry // where it slept when a stop was needed
+	far     []uint64       // pages of its stack beyond the window
+	stopped procfs.Syscall // where it slept when a stop was needed
 }
 
 func newNative(unwinder *unwind.Unwinder) (sampler, error) {
@@ -60,7 +62,7 @@ func (n *native) sample(ctx context.Context, looks []*look) {
 		for _, th := range l.threads {
 			if th.state != snapshot.Zombie {
 				t := &take{thread: th, look: l, habit: n.habits[th.tid]}
-				t.stop = !th.entry.asleep || th.entry == t.stopped && t.mayStop()
+				t.stop = !th.entry.Asleep || th.entry == t.stopped && t.mayStop()
 				all = append(all, t)
 			}
 		}
@@ -81,7 +83,7 @@ func (n *native) sample(ctx context.Context, looks []*look) {
 	}
 }
 
-func (t *take) dir() procDir { return threadDir(t.look.pid, t.tid) }
+func (t *take) dir() procfs.Dir { return procfs.Thread(t.look.pid, t.tid) }
 
 // copyAsleep copies the stacks of sleeping threads, and marks for a stop those
 // that keep waking. A thread that was to be stopped is spared if it has fallen
@@ -89,19 +91,19 @@ func (t *take) dir() procDir { return threadDir(t.look.pid, t.tid) }
 func copyAsleep(ctx context.Context, takes []*take) {
 	type copied struct {
 		stack *stackCopy
-		entry kernelEntry
+		entry procfs.Syscall
 	}
 	takes = slices.Concat(where(takes, func(t *take) bool { return !t.stop }), where(takes, func(t *take) bool { return t.stop }))
-	for i, r := range each(ctx, patience, inputsOf(takes), func(t takeInput) (copied, error) {
+	for i, r := range bounded.Each(ctx, bounded.Patience, inputsOf(takes), func(t takeInput) (copied, error) {
 		before := t.entry
 		if t.stop {
-			if before, _ = t.dir.kernelEntry(); before == t.entry || before.call().stop == harmless {
+			if before, _ = t.dir.Syscall(); before == t.entry || callOf(before).stop == harmless {
 				return copied{entry: before}, nil
 			}
 		}
-		for try := 0; try < 3 && before.asleep; try++ {
-			stack, err := copyStack(t.tid, t.space, before.dwarf(), t.far)
-			after, _ := t.dir.kernelEntry()
+		for try := 0; try < 3 && before.Asleep; try++ {
+			stack, err := copyStack(t.tid, t.space, entryRegisters(before), t.far)
+			after, _ := t.dir.Syscall()
 			if after == before {
 				return copied{stack, after}, err
 			}
@@ -110,9 +112,9 @@ func copyAsleep(ctx context.Context, takes []*take) {
 		return copied{}, nil
 	}) {
 		t := takes[i]
-		t.fail(r.err)
-		if t.copied, t.stop = r.value.stack, false; r.err == nil {
-			t.entry, t.stop = r.value.entry, t.copied == nil && !t.noStop
+		t.fail(r.Err)
+		if t.copied, t.stop = r.Value.stack, false; r.Err == nil {
+			t.entry, t.stop = r.Value.entry, t.copied == nil && !t.noStop
 		}
 	}
 }
@@ -128,17 +130,17 @@ func copyStopped(ctx context.Context, takes []*take) {
 		return copyStack(inputs[i].tid, inputs[i].space, r.dwarf(), inputs[i].far)
 	}) {
 		t := takes[i]
-		t.copied = r.value
+		t.copied = r.Value
 		switch {
-		case r.err == nil:
+		case r.Err == nil:
 			t.stopped = t.entry
-		case errors.Is(r.err, unix.EPERM) && t.isTaken():
+		case errors.Is(r.Err, unix.EPERM) && t.isTaken():
 			// It may still sleep, or another hangdump may let go of it.
 			t.stop = t.look.tracer == 0
 			t.noStop = !t.stop
 		default:
-			t.fail(r.err)
-			t.stop, t.noStop, t.stopped = false, true, kernelEntry{}
+			t.fail(r.Err)
+			t.stop, t.noStop, t.stopped = false, true, procfs.Syscall{}
 		}
 	}
 }
@@ -150,18 +152,18 @@ func (t *take) isTaken() bool {
 		t.look.tracer = tracer
 		return true
 	}
-	if t.dir().number("status", "TracerPid") != 0 || t.dir().link("exe") == "" {
+	if t.dir().Number("status", "TracerPid") != 0 || t.dir().Link("exe") == "" {
 		time.Sleep(time.Millisecond)
 		return true
 	}
 	// A tracer may have let go just now. Then reading is allowed, and so is ptrace as such.
-	_, err := t.dir().kernelEntry()
+	_, err := t.dir().Syscall()
 	return err == nil && errors.Is(unix.PtraceInterrupt(t.tid), unix.ESRCH)
 }
 
 // fail gives up the process if it may not be read. Other errors cost one stack.
 func (t *take) fail(err error) {
-	if errors.Is(err, fs.ErrPermission) && (t.tid == t.look.via || t.dir().link("exe") != "") {
+	if errors.Is(err, fs.ErrPermission) && (t.tid == t.look.via || t.dir().Link("exe") != "") {
 		t.look.err = err
 	}
 }
@@ -169,11 +171,11 @@ func (t *take) fail(err error) {
 // A takeInput is what work that may be abandoned gets of a take.
 type takeInput struct {
 	tid    int
-	dir    procDir
-	entry  kernelEntry
+	dir    procfs.Dir
+	entry  procfs.Syscall
 	stop   bool
 	far    []uint64
-	space  *addressSpace
+	space  *procfs.Maps
 	view   *view
 	copied *stackCopy
 }
@@ -193,7 +195,7 @@ func (n *native) walk(ctx context.Context, takes []*take, last bool) (again []*t
 		stack  *snapshot.Stack
 		missed []uint64
 	}
-	for i, r := range each(ctx, analysisLimit, inputsOf(takes), func(t takeInput) (w walked, _ error) {
+	for i, r := range bounded.Each(ctx, analysisLimit, inputsOf(takes), func(t takeInput) (w walked, _ error) {
 		if t.copied == nil {
 			return w, nil
 		}
@@ -205,9 +207,9 @@ func (n *native) walk(ctx context.Context, takes []*take, last bool) (again []*t
 		w.stack = n.unwinder.Stack(w.trace)
 		return w, nil
 	}) {
-		t, w := takes[i], r.value
+		t, w := takes[i], r.Value
 		switch {
-		case r.err != nil || t.look.err != nil:
+		case r.Err != nil || t.look.err != nil:
 			continue
 		case w.stack == nil:
 			if t.stop && !t.noStop {
@@ -237,8 +239,8 @@ func (n *native) readWaits(ctx context.Context, takes []*take) {
 			Process: live.Process, Memory: t.walked.over(live), Live: live,
 		}
 	}
-	for i, r := range each(ctx, analysisLimit, threads, func(t mpi.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
-		takes[i].waits = r.value
+	for i, r := range bounded.Each(ctx, analysisLimit, threads, func(t mpi.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
+		takes[i].waits = r.Value
 	}
 }
 
@@ -258,7 +260,7 @@ func (t *take) mayStop() bool { return !t.noStop && t.stopEffect() != harmful }
 
 // stopEffect says what a stop would do to a thread that does not run.
 func (t *take) stopEffect() stopEffect {
-	call := t.entry.call()
+	call := callOf(t.entry)
 	switch {
 	case t.state == snapshot.Stopped:
 		return harmless
@@ -267,7 +269,7 @@ func (t *take) stopEffect() stopEffect {
 	case call.object != descriptor || call.stop == harmful:
 		return call.stop
 	}
-	switch link := t.dir().link("fd/" + strconv.Itoa(int(int32(t.entry.args[0])))); {
+	switch link := t.dir().Link("fd/" + strconv.Itoa(int(int32(t.entry.Args[0])))); {
 	case strings.HasPrefix(link, "pipe:"):
 		return harmless // a reader sleeps only while it has got nothing
 	case strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "/dev/"):

@@ -2,14 +2,12 @@ package agent
 
 import (
 	"context"
-	"encoding/binary"
 	"hash/maphash"
-	"iter"
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )
@@ -19,36 +17,6 @@ const (
 	mostSharedBytes = 512 << 20 // present, on the node
 	mostSharedSpan  = 16 << 30  // mapped, in one rank
 )
-
-// A pagemap is /proc/PID/pagemap.
-type pagemap int
-
-func openPagemap(d procDir) (pagemap, error) {
-	fd, err := unix.Open(d.path("pagemap"), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	return pagemap(fd), err
-}
-
-func (p pagemap) close() { unix.Close(int(p)) }
-
-// present yields the addresses of the pages that are in memory. Reading any
-// other page of shared memory would allocate it.
-func (p pagemap) present(s span) iter.Seq[uint64] {
-	const entrySize = 8
-	return func(yield func(uint64) bool) {
-		var entries [2048 * entrySize]byte
-		for page, end := s.start/pageSize, s.end/pageSize; page < end; {
-			n, _ := unix.Pread(int(p), entries[:min(uint64(len(entries)), (end-page)*entrySize)], int64(page*entrySize))
-			if n < entrySize {
-				return
-			}
-			for i := 0; i+entrySize <= n; i, page = i+entrySize, page+1 {
-				if binary.NativeEndian.Uint64(entries[i:])>>63 != 0 && !yield(page*pageSize) {
-					return
-				}
-			}
-		}
-	}
-}
 
 // pageWatch sees whether the ranks' shared memory changes. A page that many
 // ranks map is read once.
@@ -71,7 +39,7 @@ type sharedPage struct {
 }
 
 type rankPages struct {
-	memory memory
+	memory procfs.Memory
 	began  time.Time
 	pages  []*sharedPage // all that it has touched
 	whole  bool
@@ -79,28 +47,28 @@ type rankPages struct {
 
 func watchPages(ctx context.Context, looks []*look) *pageWatch {
 	w := &pageWatch{seed: maphash.MakeSeed(), ranks: map[*target]*rankPages{}, pages: map[pageKey]*sharedPage{}}
-	for i, r := range each(ctx, 2*patience, looks, func(l *look) (*rankPages, error) { return w.begin(l.pid, l.via, l.maps.shared) }) {
-		if r.err == nil {
-			w.ranks[looks[i].target] = r.value
+	for i, r := range bounded.Each(ctx, 2*bounded.Patience, looks, func(l *look) (*rankPages, error) { return w.begin(l.pid, l.via, l.maps.Shared) }) {
+		if r.Err == nil {
+			w.ranks[looks[i].target] = r.Value
 		}
 	}
 	return w
 }
 
 func (w *pageWatch) begin(pid, tid int, mappings []unwind.Mapping) (*rankPages, error) {
-	pagemap, err := openPagemap(threadDir(pid, tid))
+	pagemap, err := procfs.OpenPagemap(procfs.Thread(pid, tid))
 	if err != nil {
 		return nil, err
 	}
-	defer pagemap.close()
-	r := &rankPages{memory: memory(tid), began: time.Now()}
-	buffer := make([]byte, pageSize)
+	defer pagemap.Close()
+	r := &rankPages{memory: procfs.Memory(tid), began: time.Now()}
+	buffer := make([]byte, procfs.PageSize)
 	var mapped uint64
 	for _, m := range mappings {
 		if mapped += m.End - m.Start; mapped > mostSharedSpan {
 			return r, nil
 		}
-		for address := range pagemap.present(span{m.Start, m.End}) {
+		for address := range pagemap.Present(procfs.Span{Start: m.Start, End: m.End}) {
 			page := w.claim(pageKey{m.Dev, m.Inode, m.Offset + address - m.Start}, r, address)
 			if page == nil {
 				return r, nil
@@ -123,7 +91,7 @@ func (w *pageWatch) claim(key pageKey, reader *rankPages, address uint64) *share
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	page := w.pages[key]
-	if page == nil && uint64(len(w.pages)) < mostSharedBytes/pageSize {
+	if page == nil && uint64(len(w.pages)) < mostSharedBytes/procfs.PageSize {
 		page = &sharedPage{reader: reader, address: address}
 		w.pages[key] = page
 	}
@@ -138,8 +106,8 @@ func (w *pageWatch) hash(page *sharedPage, buffer []byte) (uint64, error) {
 // finish reads the pages again, through those of the targets that still live.
 func (w *pageWatch) finish(ctx context.Context, targets []*target) map[*target]snapshot.Measure {
 	finished := map[*rankPages]bool{}
-	for _, r := range each(ctx, 2*patience, targets, func(t *target) (*rankPages, error) { return w.compare(w.ranks[t]), nil }) {
-		finished[r.value] = true
+	for _, r := range bounded.Each(ctx, 2*bounded.Patience, targets, func(t *target) (*rankPages, error) { return w.compare(w.ranks[t]), nil }) {
+		finished[r.Value] = true
 	}
 	measures := map[*target]snapshot.Measure{}
 	for _, t := range targets {
@@ -168,7 +136,7 @@ func (w *pageWatch) compare(r *rankPages) *rankPages {
 	if r == nil {
 		return nil
 	}
-	buffer := make([]byte, pageSize)
+	buffer := make([]byte, procfs.PageSize)
 	for _, page := range r.pages {
 		if page.reader == r {
 			now, err := w.hash(page, buffer)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -48,8 +49,8 @@ func (p *progress) observe(ctx context.Context, looks []*look, last bool) {
 		return
 	}
 
-	for i, r := range each(ctx, analysisLimit, pollers, func(t poller) ([]entry, error) { return p.finder.entries(t.view, t.thread.trace), nil }) {
-		pollers[i].watch.entries = r.value
+	for i, r := range bounded.Each(ctx, analysisLimit, pollers, func(t poller) ([]entry, error) { return p.finder.entries(t.view, t.thread.trace), nil }) {
+		pollers[i].watch.entries = r.Value
 	}
 	for _, w := range watches {
 		w.rearm()
@@ -94,8 +95,8 @@ func (p *progress) finish(ctx context.Context, targets []*target, processes []sn
 		if m, ok := pages[targets[i]]; ok {
 			processes[i].Progress = append(processes[i].Progress, m)
 		}
-		processes[i].Progress = append(processes[i].Progress, r.value.measures...)
-		processes[i].Connections = r.value.unanswered
+		processes[i].Progress = append(processes[i].Progress, r.Value.measures...)
+		processes[i].Connections = r.Value.unanswered
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"time"
 	"unsafe"
 
+	"hangdump/collect/internal/bounded"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -40,42 +42,42 @@ type tracee struct {
 // The tracing thread makes only calls that cannot block on a file. It ends with
 // this call, and that makes the kernel release the threads that never stopped,
 // which cannot be detached in any other way.
-func whileStopped[R any](ctx context.Context, tids []int, read func(index int, r *registers) (R, error)) []result[R] {
+func whileStopped[R any](ctx context.Context, tids []int, read func(index int, r *registers) (R, error)) []bounded.Result[R] {
 	if len(tids) == 0 {
 		return nil
 	}
 	defer keepAwake()()
 	// PTRACE_SEIZE alone can block, on a process that is inside execve.
-	results, err := within(context.WithoutCancel(ctx), stopLimit+4*patience, func() (results []result[R], err error) {
+	results, err := bounded.Call(context.WithoutCancel(ctx), stopLimit+4*bounded.Patience, func() (results []bounded.Result[R], err error) {
 		err = onDisposableThread(func() { results = trace(ctx, tids, read) })
 		return results, err
 	})
 	if err != nil {
-		return slices.Repeat([]result[R]{{err: err}}, len(tids))
+		return slices.Repeat([]bounded.Result[R]{{Err: err}}, len(tids))
 	}
 	return results
 }
 
 // onDisposableThread runs work on a thread that has ended when it returns.
 func onDisposableThread(work func()) error {
-	done := make(chan result[int], 1)
+	done := make(chan bounded.Result[int], 1)
 	go func() {
 		runtime.LockOSThread()
 		tid := unix.Gettid()
 		if tid == os.Getpid() {
 			// Go never ends its main thread. Occupy it, so that another is chosen.
 			defer runtime.UnlockOSThread()
-			done <- result[int]{err: onDisposableThread(work)}
+			done <- bounded.Result[int]{Err: onDisposableThread(work)}
 			return
 		}
-		_, err := unpanicked(func() (struct{}, error) { work(); return struct{}{}, nil })
-		done <- result[int]{tid, err}
+		_, err := bounded.Recover(func() (struct{}, error) { work(); return struct{}{}, nil })
+		done <- bounded.Result[int]{Value: tid, Err: err}
 	}()
 	r := <-done
-	for r.value != 0 && unix.Tgkill(os.Getpid(), r.value, 0) == nil {
+	for r.Value != 0 && unix.Tgkill(os.Getpid(), r.Value, 0) == nil {
 		pause(20 * time.Microsecond)
 	}
-	return r.err
+	return r.Err
 }
 
 // pause sleeps without handing a locked thread back to Go's scheduler.
@@ -83,13 +85,13 @@ func pause(d time.Duration) {
 	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // a short sleep does no harm
 }
 
-func trace[R any](ctx context.Context, tids []int, read func(int, *registers) (R, error)) []result[R] {
-	results := make([]result[R], len(tids))
+func trace[R any](ctx context.Context, tids []int, read func(int, *registers) (R, error)) []bounded.Result[R] {
+	results := make([]bounded.Result[R], len(tids))
 	var running, stopped []*tracee
 	for i, tid := range tids {
-		if results[i].err = unix.PtraceSeize(tid); results[i].err == nil {
+		if results[i].Err = unix.PtraceSeize(tid); results[i].Err == nil {
 			running = append(running, &tracee{index: i, tid: tid})
-			results[i].err = errNoStop
+			results[i].Err = errNoStop
 		}
 	}
 	for _, t := range running {
@@ -102,7 +104,7 @@ func trace[R any](ctx context.Context, tids []int, read func(int, *registers) (R
 		running = slices.DeleteFunc(running, func(t *tracee) bool {
 			ok, err := t.poll()
 			if err != nil {
-				results[t.index].err = err
+				results[t.index].Err = err
 			} else if ok {
 				if stopped = append(stopped, t); len(stopped) == 1 {
 					firstStop = time.Now()
@@ -111,7 +113,7 @@ func trace[R any](ctx context.Context, tids []int, read func(int, *registers) (R
 			return ok || err != nil
 		})
 		if len(stopped) > 0 && (len(running) == 0 || last || time.Since(firstStop) > gather) {
-			contents := each(ctx, holdLimit, stopped, func(t *tracee) (R, error) { return read(t.index, &t.registers) })
+			contents := bounded.Each(ctx, holdLimit, stopped, func(t *tracee) (R, error) { return read(t.index, &t.registers) })
 			for i, t := range stopped {
 				_ = ptrace(unix.PTRACE_DETACH, t.tid, 0, uintptr(t.signal)) // fails only if it was killed
 				results[t.index] = contents[i]

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -15,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -43,7 +44,7 @@ type spyFrame struct {
 // is installed. It is told only to read memory, so no rank stops for it.
 func (n *node) addPython(ctx context.Context, looks []*look) {
 	looks = where(looks, func(l *look) bool {
-		return l.err == nil && attachable(l) && slices.ContainsFunc(l.maps.code(), func(m unwind.Mapping) bool { return known.IsInterpreter(m.Path) })
+		return l.err == nil && attachable(l) && slices.ContainsFunc(l.maps.Code(), func(m unwind.Mapping) bool { return known.IsInterpreter(m.Path) })
 	})
 	if len(looks) == 0 || n.spyTime == 0 {
 		return
@@ -53,7 +54,7 @@ func (n *node) addPython(ctx context.Context, looks []*look) {
 	dumps := make([][]spyThread, len(looks))
 	inParallel(looks, func(l *look) {
 		pid, via := l.pid, l.via
-		threads, err := within(ctx, spyLimit, func() ([]spyThread, error) { return spyOn(ctx, pid, via) })
+		threads, err := bounded.Call(ctx, spyLimit, func() ([]spyThread, error) { return spyOn(ctx, pid, via) })
 		if err != nil && ctx.Err() != nil {
 			err = errors.New("it took too long")
 		}
@@ -99,10 +100,10 @@ func findSpy(pid, via int) string {
 	if path, err := exec.LookPath("py-spy"); err == nil {
 		return path
 	}
-	if p, err := readProcess(pid); err != nil || !p.own {
+	if !procfs.Process(pid).IsOwn() {
 		return ""
 	}
-	env, _ := threadDir(pid, via).environment()
+	env, _ := procfs.Thread(pid, via).Environment()
 	for _, folder := range filepath.SplitList(env.Get("PATH")) {
 		if path, err := exec.LookPath(filepath.Join(folder, "py-spy")); err == nil && filepath.IsAbs(folder) {
 			return path
@@ -167,40 +168,4 @@ func withPython(shared *snapshot.Interner, native *snapshot.Stack, python []spyF
 	}
 	frames = slices.DeleteFunc(slices.Clone(native.Frames[:first]), interpreted)
 	return shared.Stack(append(frames, slices.Concat(groups...)...), snapshot.EndOutermost)
-}
-
-// runsScript reports whether the process is Python, and runs the script or
-// module that a name or a real path stands for.
-func (p *process) runsScript(ctx context.Context, name string) bool {
-	if !known.IsInterpreter(p.executable) {
-		return false
-	}
-	script := scriptIn(p.arguments(ctx))
-	if !filepath.IsAbs(name) || script == "" {
-		return script != "" && filepath.Base(script) == name
-	}
-	if !filepath.IsAbs(script) {
-		script = filepath.Join(string(processDir(p.pid)), "cwd", script)
-	}
-	same, _ := within(ctx, patience, func() (bool, error) {
-		a, _ := os.Stat(script)
-		b, err := os.Stat(name)
-		return os.SameFile(a, b), err
-	})
-	return same
-}
-
-// scriptIn finds the script or module in Python's command line. "-m mpi4py" only runs the next one.
-func scriptIn(arguments []string) string {
-	for i := 1; i < len(arguments); i++ {
-		switch word := arguments[i]; {
-		case word == "-c":
-			return ""
-		case word == "-W", word == "-X":
-			i++
-		case !strings.HasPrefix(word, "-") && word != "mpi4py" && word != "mpi4py.futures":
-			return word
-		}
-	}
-	return ""
 }

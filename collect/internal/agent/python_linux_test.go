@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )
@@ -65,9 +66,11 @@ func TestPySpyThatHangsIsEndedAndNotRunAgain(t *testing.T) {
 	t.Setenv("PATH", folder+":"+os.Getenv("PATH"))
 	v := start(t, exec.Command(compile(t, filepath.Join(folder, "python3"), "testdata/victim.c"), "sleep"))
 
+	found := must(discover.Find(t.Context(), discover.Query{PIDs: []int{v.pid}}))(t)
 	unwinder := unwind.New(thisCPU.unwind)
 	n := &node{
-		targets: must(discover(t.Context(), pids(1, v.pid)))(t).targets, sampler: must(newNative(unwinder))(t),
+		targets:  []*target{newTarget(found.Processes[0])},
+		sampler:  must(newNative(unwinder))(t),
 		unwinder: unwinder, files: newFiles(), spyTime: time.Second,
 	}
 	var first, second snapshot.Snapshot

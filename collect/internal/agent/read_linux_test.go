@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/testtool"
 	"hangdump/collect/snapshot"
 )
@@ -124,7 +124,7 @@ func TestBlocks(t *testing.T) {
 	t.Run("poll that was once stopped", func(t *testing.T) {
 		v := victim(t, "poll")
 		asleep(t, v.pid, "poll", "ppoll")
-		check(t, whileStopped(t.Context(), []int{v.pid}, func(int, *registers) (int, error) { return 0, nil })[0].err)
+		check(t, whileStopped(t.Context(), []int{v.pid}, func(int, *registers) (int, error) { return 0, nil })[0].Err)
 		_, b := blockOf(t, v, "restart_syscall", "ppoll")
 		want(t, b.Kind == snapshot.OnPipe, b)
 	})
@@ -150,7 +150,7 @@ func TestBlocks(t *testing.T) {
 			v := victim(t, args...)
 			var b snapshot.Block
 			eventually(t, "the child has its name", func() bool { _, b = blockOf(t, v, "wait4"); return b.OwnerName != "victim" })
-			want(t, b.Kind == snapshot.OnChild && b.OwnerName == "awaited" && processDir(b.Owner).number("status", "PPid") == v.pid, b)
+			want(t, b.Kind == snapshot.OnChild && b.OwnerName == "awaited" && procfs.Process(b.Owner).Number("status", "PPid") == v.pid, b)
 		})
 	}
 	for _, how := range []string{"flock", "fcntl"} {
@@ -180,7 +180,7 @@ func TestBlocks(t *testing.T) {
 func TestSharedPagesAndTCPBytes(t *testing.T) {
 	for _, args := range [][]string{{"share"}, {"share", "busily"}} {
 		v := victim(t, args...)
-		switches := func() int { return processDir(v.pid).number("status", "voluntary_ctxt_switches") }
+		switches := func() int { return procfs.Process(v.pid).Number("status", "voluntary_ctxt_switches") }
 		p := only(t, run(t, Request{PIDs: []int{v.pid}, Samples: 3, Interval: 50 * time.Millisecond}, func(int) {
 			before := switches()
 			eventually(t, "it has gone round its loop", func() bool { return switches() > before+3 })
@@ -193,7 +193,7 @@ func TestSharedPagesAndTCPBytes(t *testing.T) {
 		if want := []string{fmt.Sprint("shared-pages ", true, busy), fmt.Sprint("tcp-bytes ", true, busy)}; !slices.Equal(got, want) {
 			t.Errorf("%v: test, checked, moved: %q, want %q", args, got, want)
 		}
-		if size := processDir(v.pid).field("status", "RssShmem")[0]; size != fmt.Sprint(pageSize>>10) && size != "0" {
+		if size := procfs.Process(v.pid).Field("status", "RssShmem")[0]; size != fmt.Sprint(procfs.PageSize>>10) && size != "0" {
 			t.Errorf("%s kB of shared memory are allocated, of which it has touched one page", size)
 		}
 	}
@@ -232,31 +232,6 @@ func TestYama(t *testing.T) {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}
-}
-
-func TestStatWithAnOddName(t *testing.T) {
-	s := must(parseStat([]byte("7 (a) R (b\nc) D 5 7 7 0 -1 64 0 0 0 0 11 22 0 0 20 0 3 0 999 4096 1 2 3 4 8192 0\n")))(t)
-	want := stat{name: "a) R (b\nc", state: snapshot.Uninterruptible, parent: 5, forked: true, cpu: 33, threads: 3, start: 999, layout: layout{4096, 8192}}
-	if s != want {
-		t.Errorf("%+v, want %+v", s, want)
-	}
-}
-
-// FuzzProcFiles feeds the parsers what a rank can put into /proc: names, paths and variables.
-func FuzzProcFiles(f *testing.F) {
-	for _, name := range []string{"stat", "maps"} {
-		f.Add(must(procDir("/proc/self").read(name))(f))
-	}
-	f.Add([]byte("\x00PMI_RANK=7\x00PMI_SIZE=3\x00"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = parseStat(data) // must not panic
-		parseMaps(data).code()
-		lockHolder(string(data), 1, 1)
-		addSocket(map[uint64]socket{}, data)
-		if id := environ.Identify(environ.Variables(data)); id.Size != 0 && id.Rank >= id.Size {
-			t.Errorf("rank %d of %d", id.Rank, id.Size)
-		}
-	})
 }
 
 func TestLibrariesHaveTheirBuildIDs(t *testing.T) {

@@ -13,6 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/discover"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -43,18 +46,23 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if err != nil {
 		return err
 	}
-	found, err := discover(ctx, request)
+	found, err := discover.Find(ctx, discover.Query{
+		PIDs: request.PIDs, Job: request.Job, Step: request.Step, Loose: request.Loose, Name: request.Name,
+	})
 	if err != nil {
 		return err
 	}
 	// A full node's memory is the job's. Spend some CPU on taking less of it.
 	const manyRanks = 128
-	if len(found.targets) > manyRanks {
+	if len(found.Processes) > manyRanks {
 		defer debug.SetGCPercent(debug.SetGCPercent(50))
 	}
-	n := &node{host: hostName(request, found), targets: found.targets, sampler: sampler, unwinder: unwinder, files: newFiles(), spyTime: spyLimit}
-	part := &snapshot.Snapshot{Hosts: []snapshot.Host{{Name: n.host, Facts: hostFacts()}}, Worlds: found.worlds}
-	for _, missing := range found.missing {
+	n := &node{host: hostName(request, found), sampler: sampler, unwinder: unwinder, files: newFiles(), spyTime: spyLimit}
+	for _, p := range found.Processes {
+		n.targets = append(n.targets, newTarget(p))
+	}
+	part := &snapshot.Snapshot{Hosts: []snapshot.Host{{Name: n.host, Facts: hostFacts()}}, Worlds: found.Worlds}
+	for _, missing := range found.Missing {
 		n.addMissing(part, missing)
 	}
 	n.complete = n.surround(ctx, request)
@@ -119,20 +127,20 @@ func (n *node) sampleOften(ctx context.Context, request Request, part *snapshot.
 func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*look {
 	type input struct {
 		*target
-		last *addressSpace
+		last *procfs.Maps
 	}
 	inputs := make([]input, len(n.targets))
 	for i, t := range n.targets {
 		inputs[i] = input{t, t.space}
 	}
 	var looks []*look
-	for i, r := range each(ctx, patience, inputs, func(in input) (*look, error) { return in.survey(in.last) }) {
-		if r.err != nil {
-			n.drop(part, n.targets[i], r.err)
+	for i, r := range bounded.Each(ctx, bounded.Patience, inputs, func(in input) (*look, error) { return in.survey(in.last) }) {
+		if r.Err != nil {
+			n.drop(part, n.targets[i], r.Err)
 			continue
 		}
-		n.updateView(ctx, r.value)
-		looks = append(looks, r.value)
+		n.updateView(ctx, r.Value)
+		looks = append(looks, r.Value)
 	}
 
 	n.sampler.sample(ctx, looks)
@@ -144,9 +152,9 @@ func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*look {
 	}
 
 	// What was read of a process that has ended meanwhile may be of the next one with its pid.
-	for i, r := range each(ctx, patience, looks, func(l *look) (stat, error) { return l.stat() }) {
-		if isGone(r.err) {
-			looks[i].err = r.err
+	for i, r := range bounded.Each(ctx, bounded.Patience, looks, func(l *look) (procfs.Stat, error) { return l.stat() }) {
+		if procfs.IsGone(r.Err) {
+			looks[i].err = r.Err
 		}
 	}
 	looks = slices.DeleteFunc(looks, func(l *look) bool {
@@ -158,8 +166,8 @@ func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*look {
 	n.targets = slices.DeleteFunc(n.targets, func(t *target) bool { return t.dropped })
 
 	findBlocks(ctx, looks)
-	for i, r := range each(ctx, analysisLimit, looks, func(l *look) (snapshot.Program, error) { return n.setups.describe(l), nil }) {
-		part.Processes = append(part.Processes, n.sighting(looks[i], n.shared.Program(r.value)))
+	for i, r := range bounded.Each(ctx, analysisLimit, looks, func(l *look) (snapshot.Program, error) { return n.setups.describe(l), nil }) {
+		part.Processes = append(part.Processes, n.sighting(looks[i], n.shared.Program(r.Value)))
 	}
 	part.Warnings = append(part.Warnings, n.files.warnings()...)
 	return looks
@@ -171,10 +179,10 @@ func (n *node) updateView(ctx context.Context, l *look) {
 		l.binaries = l.view
 		return
 	}
-	dir := threadDir(l.pid, l.via)
+	dir := procfs.Thread(l.pid, l.via)
 	open := func(m unwind.Mapping) (*os.File, error) { return n.files.open(ctx, dir, m) }
 	mapped := mappedMemory{ctx, l.pid, l.via, &n.stuck}
-	process := n.unwinder.Process(mapped, l.maps.files, open)
+	process := n.unwinder.Process(mapped, l.maps.Files, open)
 	l.space, l.view = l.maps, &view{Process: process, space: l.maps, mapped: mapped, executable: l.executable}
 	l.binaries = l.view
 }
@@ -201,12 +209,12 @@ func (n *node) sighting(l *look, program *snapshot.Program) snapshot.Process {
 // drop ends the sampling of a target, and says why in the part.
 func (n *node) drop(part *snapshot.Snapshot, t *target, err error) {
 	t.dropped = true
-	if _, now := t.stat(); isGone(now) {
+	if _, now := t.stat(); procfs.IsGone(now) {
 		err = now // a process that is ending refuses to be read
 	}
-	missing := unreadable(t.pid, err)
+	missing := procfs.Unreadable(t.pid, err)
 	switch {
-	case t.sampled && isGone(err):
+	case t.sampled && procfs.IsGone(err):
 		p := n.process(t)
 		p.Times = []time.Time{time.Now()}
 		p.Threads = []snapshot.Thread{{TID: t.pid, Samples: []snapshot.Sample{{State: snapshot.Absent}}}}
@@ -216,7 +224,7 @@ func (n *node) drop(part *snapshot.Snapshot, t *target, err error) {
 	default:
 		if t.rank != snapshot.NoRank {
 			missing.World, missing.Ranks = t.world, ranges.Of(t.rank)
-			if isGone(err) {
+			if procfs.IsGone(err) {
 				missing.Reason = "it ended before it could be read"
 			}
 		}
@@ -236,11 +244,11 @@ func (n *node) addMissing(part *snapshot.Snapshot, missing snapshot.Missing) {
 	part.Missing = append(part.Missing, missing)
 }
 
-func hostName(request Request, found *selection) string {
+func hostName(request Request, found *discover.Selection) string {
 	kernel, _ := os.Hostname() // "" if there is none
-	return cmp.Or(request.Host, found.node, os.Getenv("SLURMD_NODENAME"), kernel)
+	return cmp.Or(request.Host, found.Node, os.Getenv("SLURMD_NODENAME"), kernel)
 }
 
 func hostFacts() []snapshot.Fact {
-	return []snapshot.Fact{{Name: snapshot.HostKernel, Value: procDir("/proc/sys/kernel").text("osrelease")}}
+	return []snapshot.Fact{{Name: snapshot.HostKernel, Value: procfs.Dir("/proc/sys/kernel").Text("osrelease")}}
 }

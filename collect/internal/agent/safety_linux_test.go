@@ -14,12 +14,13 @@ import (
 	"testing"
 	"time"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
 // isFree reports whether a spinning victim runs, and has no tracer.
 func isFree(pid int) bool {
-	return stateOf(pid) == snapshot.Running && processDir(pid).number("status", "TracerPid") == 0
+	return stateOf(pid) == snapshot.Running && procfs.Process(pid).Number("status", "TracerPid") == 0
 }
 
 // startBusyAgent returns an agent that has begun to sample without a pause.
@@ -126,7 +127,7 @@ func TestSleepersAreStoppedOnlyWhereTheCallIsRestarted(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			v := victim(t, mode)
 			asleep(t, v.pid, want.calls...)
-			switches := func() int { return processDir(v.pid).number("status", "voluntary_ctxt_switches") }
+			switches := func() int { return procfs.Process(v.pid).Number("status", "voluntary_ctxt_switches") }
 			before := switches()
 			p := only(t, run(t, pids(3, v.pid)))
 			if got := calls(last(p.Threads[0])); !strings.Contains(got, want.stack) {

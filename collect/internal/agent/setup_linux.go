@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
@@ -26,7 +27,7 @@ type setups struct {
 func (s *setups) describe(l *look) snapshot.Program {
 	p := l.program()
 	builds := map[string]string{}
-	for _, m := range l.maps.files {
+	for _, m := range l.maps.Files {
 		if m.Offset != 0 || m.Inode == 0 {
 			continue
 		}
@@ -36,7 +37,7 @@ func (s *setups) describe(l *look) snapshot.Program {
 			id = loadedBuildID(l, m.Start)
 			s.builds.Store(file, id)
 		}
-		builds[undeleted(m.Path)] = id.(string)
+		builds[procfs.Undeleted(m.Path)] = id.(string)
 	}
 	for _, library := range p.Libraries {
 		library.BuildID = builds[library.Path]
@@ -50,8 +51,8 @@ func (s *setups) describe(l *look) snapshot.Program {
 
 // loadedBuildID reads a file's first page only if that is in memory, so that no library's file is touched.
 func loadedBuildID(l *look, start uint64) string {
-	page := make([]byte, resident(threadDir(l.pid, l.via), start, unwind.HeaderSize))
-	n, _ := memory(l.via).ReadAt(page, int64(start))
+	page := make([]byte, procfs.Resident(procfs.Thread(l.pid, l.via), start, unwind.HeaderSize))
+	n, _ := procfs.Memory(l.via).ReadAt(page, int64(start))
 	if header := unwind.Header(page[:n]); header != nil {
 		return header.BuildID()
 	}

@@ -2,15 +2,13 @@ package agent
 
 import (
 	"io"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 )
-
-var pageSize = uint64(os.Getpagesize())
 
 const (
 	// stackWindow is how much of a stack is copied on first sight. Fortran keeps
@@ -32,31 +30,31 @@ type piece struct {
 }
 
 // copyStack copies the top of the stack, and the far pages that earlier walks needed.
-func copyStack(tid int, space *addressSpace, regs unwind.Regs, far []uint64) (*stackCopy, error) {
+func copyStack(tid int, space *procfs.Maps, regs unwind.Regs, far []uint64) (*stackCopy, error) {
 	sp, _ := regs.Get(thisCPU.unwind.SP)
-	top := span{(sp - redZone) &^ (pageSize - 1), sp&^(pageSize-1) + stackWindow}
-	if stack, ok := space.around(sp); ok { // else it has grown since the maps were read
-		top = span{max(top.start, stack.start), min(top.end, stack.end)}
+	top := procfs.Span{Start: (sp - redZone) &^ (procfs.PageSize - 1), End: sp&^(procfs.PageSize-1) + stackWindow}
+	if stack, ok := space.PrivateAt(sp); ok { // else it has grown since the maps were read
+		top = procfs.Span{Start: max(top.Start, stack.Start), End: min(top.End, stack.End)}
 	} else {
-		top.start = sp &^ (pageSize - 1)
+		top.Start = sp &^ (procfs.PageSize - 1)
 	}
 	c := &stackCopy{regs: regs}
 	if err := c.add(tid, top); len(c.pieces) == 0 {
 		return nil, err
 	}
 	for _, page := range far {
-		if page < top.start || page >= top.end {
-			_ = c.add(tid, span{page, page + pageSize}) // it may have been unmapped
+		if page < top.Start || page >= top.End {
+			_ = c.add(tid, procfs.Span{Start: page, End: page + procfs.PageSize}) // it may have been unmapped
 		}
 	}
 	return c, nil
 }
 
-func (c *stackCopy) add(tid int, s span) error {
-	data := make([]byte, s.end-s.start)
-	n, err := memory(tid).ReadAt(data, int64(s.start))
+func (c *stackCopy) add(tid int, s procfs.Span) error {
+	data := make([]byte, s.End-s.Start)
+	n, err := procfs.Memory(tid).ReadAt(data, int64(s.Start))
 	if n > 0 {
-		c.pieces = append(c.pieces, piece{s.start, data[:n]})
+		c.pieces = append(c.pieces, piece{s.Start, data[:n]})
 	}
 	return err
 }
@@ -80,8 +78,8 @@ func (o *overlay) ReadAt(p []byte, address int64) (n int, err error) {
 		if o.rest == nil {
 			return n, unix.EFAULT
 		}
-		page := at &^ (pageSize - 1)
-		got, err := o.rest.ReadAt(p[n:n+min(len(p)-n, int(page+pageSize-at))], int64(at))
+		page := at &^ (procfs.PageSize - 1)
+		got, err := o.rest.ReadAt(p[n:n+min(len(p)-n, int(page+procfs.PageSize-at))], int64(at))
 		if n += got; err != nil {
 			return n, err
 		}

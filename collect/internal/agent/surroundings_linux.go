@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
@@ -28,16 +30,16 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		more, _ := within(ctx, logPatience, func() ([]snapshot.Fact, error) { return append(loadFacts(), networkFacts()...), nil })
+		more, _ := bounded.Call(ctx, logPatience, func() ([]snapshot.Fact, error) { return append(loadFacts(), networkFacts()...), nil })
 		found.Hosts = []snapshot.Host{{Name: n.host, Facts: append(facts, more...)}}
 		if request.Logs == nil {
 			return
 		}
-		for _, r := range each(ctx, 2*logTimeLimit, slices.Sorted(maps.Keys(worlds)), func(world string) (s snapshot.Snapshot, _ error) {
+		for _, r := range bounded.Each(ctx, 2*logTimeLimit, slices.Sorted(maps.Keys(worlds)), func(world string) (s snapshot.Snapshot, _ error) {
 			s.Events, s.Job.Facts = lastWords(ctx, *request.Logs, worlds[world], request.PIDs)
 			return s, nil
 		}) {
-			found.Events, found.Job.Facts = append(found.Events, r.value.Events...), append(found.Job.Facts, r.value.Job.Facts...)
+			found.Events, found.Job.Facts = append(found.Events, r.Value.Events...), append(found.Job.Facts, r.Value.Job.Facts...)
 		}
 	}()
 	return func(part *snapshot.Snapshot) *snapshot.Snapshot {
@@ -51,13 +53,13 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 }
 
 func loadFacts() []snapshot.Fact {
-	const proc = procDir("/proc")
-	load, _, _ := strings.Cut(proc.text("loadavg"), " ")
+	const proc = procfs.Dir("/proc")
+	load, _, _ := strings.Cut(proc.Text("loadavg"), " ")
 	facts := []snapshot.Fact{
 		{Name: snapshot.HostLoad, Value: load},
-		{Name: snapshot.HostCPUs, Value: strconv.Itoa(strings.Count(proc.text("stat"), "\ncpu"))},
+		{Name: snapshot.HostCPUs, Value: strconv.Itoa(strings.Count(proc.Text("stat"), "\ncpu"))},
 	}
-	if words := proc.field("meminfo", "MemAvailable"); len(words) > 0 {
+	if words := proc.Field("meminfo", "MemAvailable"); len(words) > 0 {
 		kB, _ := strconv.Atoi(words[0])
 		facts = append(facts, snapshot.Fact{Name: snapshot.HostMemory, Value: strconv.Itoa(kB >> 10)})
 	}
@@ -84,7 +86,7 @@ func networkFacts() (facts []snapshot.Fact) {
 	}
 	ports, _ := filepath.Glob("/sys/class/infiniband/*/ports/*")
 	for _, port := range ports {
-		if strings.HasSuffix(procDir(port).text("state"), ": ACTIVE") {
+		if strings.HasSuffix(procfs.Dir(port).Text("state"), ": ACTIVE") {
 			facts = append(facts, snapshot.Fact{Name: snapshot.HostPort, Value: filepath.Base(filepath.Join(port, "../..")) + ":" + filepath.Base(port)})
 		}
 	}

@@ -1,46 +1,20 @@
 package agent
 
 import (
-	"strconv"
-	"strings"
-
 	"golang.org/x/sys/unix"
+
+	"hangdump/collect/internal/procfs"
 )
 
-// A kernelEntry is where a thread that does not run went into the kernel.
-type kernelEntry struct {
-	asleep bool // else nothing more is known
-	number int  // of the system call, or -1 for a fault or a stop
-	args   [6]uint64
-	sp, pc uint64
-}
-
-// kernelEntry reads /proc/PID/syscall, which does not disturb the thread.
-func (d procDir) kernelEntry() (kernelEntry, error) {
-	data, err := d.read("syscall")
-	words := strings.Fields(string(data))
-	if err != nil || len(words) != 3 && len(words) != 9 { // "running"
-		return kernelEntry{}, err
-	}
-	values := make([]uint64, len(words)-1)
-	for i, word := range words[1:] {
-		values[i], _ = strconv.ParseUint(word, 0, 64)
-	}
-	e := kernelEntry{asleep: true, sp: values[len(values)-2], pc: values[len(values)-1]}
-	e.number, _ = strconv.Atoi(words[0])
-	copy(e.args[:], values[:len(values)-2])
-	return e, nil
-}
-
-// call returns what is known of the system call, which may be nothing.
-func (e kernelEntry) call() systemCall {
-	if !e.asleep {
+// callOf returns what is known of the system call, which may be nothing.
+func callOf(e procfs.Syscall) systemCall {
+	if !e.Asleep {
 		return systemCall{}
 	}
-	if call, ok := systemCalls[e.number]; ok {
+	if call, ok := systemCalls[e.Number]; ok {
 		return call
 	}
-	return olderSystemCalls[e.number]
+	return olderSystemCalls[e.Number]
 }
 
 // A systemCall is one in which a thread can sleep.

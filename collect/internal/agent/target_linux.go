@@ -12,7 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )
@@ -27,18 +29,14 @@ type target struct {
 	tuning []snapshot.Fact
 
 	// Only the sampling loop touches these, between its steps.
-	space   *addressSpace
+	space   *procfs.Maps
 	view    *view
 	sampled bool // it is in a part that was emitted
 	dropped bool // it has ended, or cannot be read
 }
 
-func newTarget(p *process, world string, rank int) *target {
-	t := &target{pid: p.pid, start: p.stat.start, world: world, rank: rank, tuning: p.tuning, space: p.space}
-	if rank != snapshot.NoRank {
-		t.size = p.id.Size
-	}
-	return t
+func newTarget(p discover.Process) *target {
+	return &target{pid: p.PID, start: p.Start, world: p.World, rank: p.Rank, size: p.Size, tuning: p.Tuning, space: p.Maps}
 }
 
 func (t *target) String() string {
@@ -49,9 +47,9 @@ func (t *target) String() string {
 }
 
 // stat fails as for an ended process if the pid now belongs to another.
-func (t *target) stat() (stat, error) {
-	s, err := processDir(t.pid).stat()
-	if err == nil && s.start != t.start {
+func (t *target) stat() (procfs.Stat, error) {
+	s, err := procfs.Process(t.pid).Stat()
+	if err == nil && s.Start != t.start {
 		err = unix.ESRCH
 	}
 	return s, err
@@ -60,7 +58,7 @@ func (t *target) stat() (stat, error) {
 // A view is a process's binaries, as of one reading of its maps.
 type view struct {
 	*unwind.Process
-	space      *addressSpace
+	space      *procfs.Maps
 	mapped     mappedMemory
 	executable string
 }
@@ -70,16 +68,16 @@ type view struct {
 func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
 	for n < len(p) && err == nil {
 		at := uint64(address) + uint64(n)
-		var from io.ReaderAt = memory(v.mapped.tid)
-		region, ok := v.space.around(at)
+		var from io.ReaderAt = procfs.Memory(v.mapped.tid)
+		region, ok := v.space.PrivateAt(at)
 		if !ok {
 			from = v.mapped
-			if region, ok = v.space.fileAround(at); !ok {
+			if region, ok = v.space.FileAt(at); !ok {
 				return n, unix.EFAULT
 			}
 		}
 		var got int
-		got, err = from.ReadAt(p[n:n+int(min(uint64(len(p)-n), region.end-at))], int64(at))
+		got, err = from.ReadAt(p[n:n+int(min(uint64(len(p)-n), region.End-at))], int64(at))
 		n += got
 	}
 	return n, err
@@ -88,8 +86,8 @@ func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
 // modules opens the binaries whose paths match, the executable first.
 func (v *view) modules(matches func(path string) bool) []*unwind.Module {
 	var modules []*unwind.Module
-	for _, mapping := range v.space.code() {
-		if mapping.Path != v.executable && !matches(undeleted(mapping.Path)) {
+	for _, mapping := range v.space.Code() {
+		if mapping.Path != v.executable && !matches(procfs.Undeleted(mapping.Path)) {
 			continue
 		}
 		switch m := v.ModuleAt(mapping.Start); {
@@ -108,7 +106,7 @@ type look struct {
 	*target
 	time       time.Time
 	via        int // a live thread
-	maps       *addressSpace
+	maps       *procfs.Maps
 	binaries   *view
 	executable string
 	folder     string
@@ -124,7 +122,7 @@ type thread struct {
 	name  string
 	state snapshot.State
 	cpu   uint32
-	entry kernelEntry
+	entry procfs.Syscall
 
 	// A sampler fills in the stack, and as much of the rest as it can.
 	stack *snapshot.Stack
@@ -139,24 +137,24 @@ type thread struct {
 // survey reads all that /proc shows without a stop. It comes first, or a rank
 // that is stopped could not be told from one that the agent has stopped.
 // Last is the address space as it was last read, if ever.
-func (t *target) survey(last *addressSpace) (*look, error) {
+func (t *target) survey(last *procfs.Maps) (*look, error) {
 	main, err := t.stat()
 	if err != nil {
 		return nil, err
 	}
 	l := &look{target: t, time: time.Now(), maps: last}
-	if l.via, err = liveThread(t.pid, main); err != nil {
+	if l.via, err = procfs.LiveThread(t.pid, main); err != nil {
 		return nil, err
 	}
-	dir := threadDir(t.pid, l.via)
-	if last == nil || last.layout != main.layout {
-		if l.maps, err = dir.addressSpace(main.layout); err != nil {
+	dir := procfs.Thread(t.pid, l.via)
+	if last == nil || last.Layout != main.Layout {
+		if l.maps, err = dir.Maps(main.Layout); err != nil {
 			return nil, err
 		}
 	}
-	l.executable, l.folder = dir.link("exe"), dir.link("cwd")
+	l.executable, l.folder = dir.Link("exe"), dir.Link("cwd")
 
-	tids, err := processDir(t.pid).numbers("task")
+	tids, err := procfs.Process(t.pid).Numbers("task")
 	if err != nil {
 		return nil, err
 	}
@@ -165,14 +163,14 @@ func (t *target) survey(last *addressSpace) (*look, error) {
 		switch th, err := l.surveyThread(tid); {
 		case err == nil:
 			l.threads = append(l.threads, th)
-		case !isGone(err):
+		case !procfs.IsGone(err):
 			return nil, err
 		}
 	}
 	if len(l.threads) == 0 {
 		return nil, unix.ESRCH
 	}
-	if !slices.ContainsFunc(l.threads, func(th *thread) bool { return th.state == snapshot.Running }) && frozen(dir) {
+	if !slices.ContainsFunc(l.threads, func(th *thread) bool { return th.state == snapshot.Running }) && procfs.Frozen(dir) {
 		for _, th := range l.threads {
 			th.state = snapshot.Frozen
 		}
@@ -181,23 +179,23 @@ func (t *target) survey(last *addressSpace) (*look, error) {
 }
 
 func (l *look) surveyThread(tid int) (*thread, error) {
-	dir := threadDir(l.pid, tid)
-	s, err := dir.stat()
+	dir := procfs.Thread(l.pid, tid)
+	s, err := dir.Stat()
 	if err != nil {
 		return nil, err
 	}
-	if s.state == snapshot.Traced {
+	if s.State == snapshot.Traced {
 		if s, err = l.surveyTraced(dir, s); err != nil {
 			return nil, err
 		}
 	}
-	th := &thread{tid: tid, name: s.name, state: s.state, cpu: s.cpu}
-	if s.state == snapshot.Running || s.state == snapshot.Zombie {
+	th := &thread{tid: tid, name: s.Name, state: s.State, cpu: s.CPU}
+	if s.State == snapshot.Running || s.State == snapshot.Zombie {
 		return th, nil
 	}
 	// Not every kernel has the file, and an ending thread's belongs to root.
-	if th.entry, err = dir.kernelEntry(); err != nil {
-		if now, statErr := dir.stat(); statErr != nil || now.state == snapshot.Zombie {
+	if th.entry, err = dir.Syscall(); err != nil {
+		if now, statErr := dir.Stat(); statErr != nil || now.State == snapshot.Zombie {
 			err = unix.ESRCH
 		} else if errors.Is(err, fs.ErrNotExist) {
 			err = nil
@@ -208,31 +206,31 @@ func (l *look) surveyThread(tid int) (*thread, error) {
 
 // surveyTraced finds the debugger that holds a thread. Another hangdump is
 // none: it lets go in a moment, and then the thread's own state shows.
-func (l *look) surveyTraced(dir procDir, s stat) (_ stat, err error) {
+func (l *look) surveyTraced(dir procfs.Dir, s procfs.Stat) (_ procfs.Stat, err error) {
 	for range 50 {
 		if tracer := debugger(dir); tracer != 0 {
 			l.tracer = tracer
 			return s, nil
 		}
 		time.Sleep(2 * time.Millisecond)
-		if s, err = dir.stat(); err != nil || s.state != snapshot.Traced {
+		if s, err = dir.Stat(); err != nil || s.State != snapshot.Traced {
 			return s, err
 		}
 	}
-	if dir.number("status", "TracerPid") != 0 { // else its tracer is in another pid namespace
-		s.state = snapshot.StateUnknown
+	if dir.Number("status", "TracerPid") != 0 { // else its tracer is in another pid namespace
+		s.State = snapshot.StateUnknown
 	}
 	return s, nil
 }
 
 // debugger returns the pid of the process that traces a thread, unless that is a hangdump.
-func debugger(thread procDir) int {
-	tid := thread.number("status", "TracerPid")
+func debugger(thread procfs.Dir) int {
+	tid := thread.Number("status", "TracerPid")
 	if tid == 0 {
 		return 0
 	}
-	pid := processDir(tid).number("status", "Tgid")
-	if env, _ := processDir(pid).environment(); pid == os.Getpid() || env.Get(environ.NodeVariable) != "" {
+	pid := procfs.Process(tid).Number("status", "Tgid")
+	if env, _ := procfs.Process(pid).Environment(); pid == os.Getpid() || env.Get(environ.NodeVariable) != "" {
 		return 0
 	}
 	return pid
@@ -240,10 +238,10 @@ func debugger(thread procDir) int {
 
 // program describes what the process runs. It opens no library.
 func (l *look) program() snapshot.Program {
-	p := snapshot.Program{Executable: &snapshot.Module{Path: undeleted(l.executable)}, Folder: l.folder, Environment: l.tuning}
-	for _, m := range l.maps.code() {
+	p := snapshot.Program{Executable: &snapshot.Module{Path: procfs.Undeleted(l.executable)}, Folder: l.folder, Environment: l.tuning}
+	for _, m := range l.maps.Code() {
 		if m.Path != l.executable {
-			p.Libraries = append(p.Libraries, &snapshot.Module{Path: undeleted(m.Path)})
+			p.Libraries = append(p.Libraries, &snapshot.Module{Path: procfs.Undeleted(m.Path)})
 		} else if module := l.binaries.ModuleAt(m.Start); module != nil {
 			p.Executable.BuildID = module.Binary.BuildID()
 		}
@@ -252,4 +250,9 @@ func (l *look) program() snapshot.Program {
 	slices.SortFunc(p.Libraries, func(a, b *snapshot.Module) int { return cmp.Compare(a.Path, b.Path) })
 	p.Libraries = slices.CompactFunc(p.Libraries, func(a, b *snapshot.Module) bool { return *a == *b })
 	return p
+}
+
+// where returns the elements that match, as a new slice.
+func where[S ~[]E, E any](all S, matches func(E) bool) S {
+	return slices.DeleteFunc(slices.Clone(all), func(e E) bool { return !matches(e) })
 }

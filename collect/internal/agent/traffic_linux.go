@@ -6,19 +6,21 @@ import (
 	"slices"
 	"time"
 
+	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
 
 // trafficWatch sees whether the ranks' TCP connections carry anything.
 type trafficWatch struct {
 	began  time.Time
-	before map[uint64]socket
+	before map[uint64]procfs.Socket
 	err    error
 }
 
 func watchTraffic(ctx context.Context) *trafficWatch {
 	w := &trafficWatch{began: time.Now()}
-	w.before, w.err = within(ctx, patience, tcpSockets)
+	w.before, w.err = bounded.Call(ctx, bounded.Patience, procfs.TCPSockets)
 	return w
 }
 
@@ -28,16 +30,16 @@ type traffic struct {
 	unanswered []snapshot.Connection
 }
 
-func (w *trafficWatch) finish(ctx context.Context, targets []*target) []result[traffic] {
-	after, err := within(ctx, patience, tcpSockets)
+func (w *trafficWatch) finish(ctx context.Context, targets []*target) []bounded.Result[traffic] {
+	after, err := bounded.Call(ctx, bounded.Patience, procfs.TCPSockets)
 	window := time.Since(w.began)
-	network := procDir("/proc/self").link("ns/net")
-	return each(ctx, patience, targets, func(t *target) (found traffic, _ error) {
+	network := procfs.Dir("/proc/self").Link("ns/net")
+	return bounded.Each(ctx, bounded.Patience, targets, func(t *target) (found traffic, _ error) {
 		m := snapshot.Measure{Test: snapshot.TCPBytes, Window: window, Outcome: snapshot.Refused}
-		if w.err != nil || err != nil || processDir(t.pid).link("ns/net") != network {
+		if w.err != nil || err != nil || procfs.Process(t.pid).Link("ns/net") != network {
 			return traffic{measures: []snapshot.Measure{m}}, nil //nolint:nilerr // The measure says that it was refused.
 		}
-		inodes, err := socketsOf(processDir(t.pid))
+		inodes, err := procfs.SocketsOf(procfs.Process(t.pid))
 		for inode := range inodes {
 			now, ok := after[inode]
 			if !ok {
@@ -45,9 +47,9 @@ func (w *trafficWatch) finish(ctx context.Context, targets []*target) []result[t
 			}
 			then := w.before[inode]
 			m.Outcome = snapshot.Checked
-			m.Count += max(now.bytes, then.bytes) - then.bytes
-			if now.unanswered && then.unanswered && now.bytes == then.bytes {
-				found.unanswered = append(found.unanswered, snapshot.Connection{Local: now.local.String(), Remote: now.remote.String(), State: now.state})
+			m.Count += max(now.Bytes, then.Bytes) - then.Bytes
+			if now.Unanswered && then.Unanswered && now.Bytes == then.Bytes {
+				found.unanswered = append(found.unanswered, snapshot.Connection{Local: now.Local.String(), Remote: now.Remote.String(), State: now.State})
 			}
 		}
 		if m.Outcome == snapshot.Checked {

@@ -1,4 +1,4 @@
-package agent
+package procfs
 
 import (
 	"os"
@@ -14,14 +14,14 @@ type mount struct {
 	point, kind string
 }
 
-// mounts are a process's mounts, in the order in which they were made.
-type mounts []mount
+// Mounts are a process's mounts, in the order in which they were made.
+type Mounts []mount
 
-// mounts reads lines such as
+// Mounts reads lines such as
 //
 //	36 35 98:0 / /mnt/my\040data rw,noatime master:1 - lustre 10.0.0.1@o2ib:/data rw
-func (d procDir) mounts() (all mounts) {
-	for line := range strings.Lines(d.text("mountinfo")) {
+func (d Dir) Mounts() (all Mounts) {
+	for line := range strings.Lines(d.Text("mountinfo")) {
 		before, after, _ := strings.Cut(line, " - ")
 		if fields := strings.Split(before, " "); len(fields) > 4 {
 			id, _ := strconv.Atoi(fields[0])
@@ -41,7 +41,8 @@ func unescape(text string) string {
 	})
 }
 
-func (all mounts) byID(id int) (point, kind string) {
+// ByID finds the mount that a descriptor's fdinfo names.
+func (all Mounts) ByID(id int) (point, kind string) {
 	for _, m := range all {
 		if m.id == id {
 			return m.point, m.kind
@@ -51,7 +52,7 @@ func (all mounts) byID(id int) (point, kind string) {
 }
 
 // holding returns the mount that a path without links lies on.
-func (all mounts) holding(path string) (found mount) {
+func (all Mounts) holding(path string) (found mount) {
 	for _, m := range all {
 		if len(m.point) >= len(found.point) && strings.HasPrefix(path+"/", strings.TrimSuffix(m.point, "/")+"/") {
 			found = m
@@ -69,9 +70,9 @@ func (m mount) isLocal() bool {
 	return false
 }
 
-// byPath finds the mount of an absolute path below root. It follows links such
+// ByPath finds the mount of an absolute path below root. It follows links such
 // as /scratch -> /lustre/scratch, but only those that lie on local file systems.
-func (all mounts) byPath(root, path string) (point, kind string) {
+func (all Mounts) ByPath(root, path string) (point, kind string) {
 	const mostLinks = 40
 	resolved, rest := "/", strings.Split(path, "/")
 	for links := 0; len(rest) > 0 && links < mostLinks; {

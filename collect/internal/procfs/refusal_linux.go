@@ -1,4 +1,4 @@
-package agent
+package procfs
 
 import (
 	"errors"
@@ -10,48 +10,48 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// absent explains a pid that is no process.
-func absent(pid int) snapshot.Missing {
-	missing := unreadable(pid, fs.ErrNotExist)
-	if leader := processDir(pid).number("status", "Tgid"); leader != 0 && leader != pid {
+// Absent explains a pid that is no process.
+func Absent(pid int) snapshot.Missing {
+	missing := Unreadable(pid, fs.ErrNotExist)
+	if leader := Process(pid).Number("status", "Tgid"); leader != 0 && leader != pid {
 		missing.Reason = fmt.Sprintf("%d is a thread of process %d; give that pid", pid, leader)
 	}
 	return missing
 }
 
-// unreadable explains an error in reading a process, with the remedy if there is one.
-func unreadable(pid int, err error) snapshot.Missing {
+// Unreadable explains an error in reading a process, with the remedy if there is one.
+func Unreadable(pid int, err error) snapshot.Missing {
 	switch {
-	case isGone(err):
+	case IsGone(err):
 		return snapshot.Missing{Kind: snapshot.ProcessGone, Reason: fmt.Sprintf("process %d does not exist, or has ended; check the pid and the host", pid)}
 	case errors.Is(err, fs.ErrPermission):
-		cause, remedy := whyRefused(processDir(pid))
+		cause, remedy := WhyRefused(Process(pid))
 		return snapshot.Missing{Kind: snapshot.ProcessRefused, Reason: fmt.Sprintf("attaching is not permitted: %s; %s", cause, remedy)}
 	default:
 		return snapshot.Missing{Kind: snapshot.ProcessRefused, Reason: fmt.Sprintf("the process could not be read: %v", err)}
 	}
 }
 
-// whyRefused goes through the checks that ptrace(2) lists, in its order.
-func whyRefused(d procDir) (cause, remedy string) {
-	if uids := d.field("status", "Uid"); len(uids) > 0 && uids[0] != strconv.Itoa(os.Geteuid()) {
+// WhyRefused goes through the checks that ptrace(2) lists, in its order.
+func WhyRefused(d Dir) (cause, remedy string) {
+	if uids := d.Field("status", "Uid"); len(uids) > 0 && uids[0] != strconv.Itoa(os.Geteuid()) {
 		return "the process belongs to another user (uid " + uids[0] + ")", "run hangdump as its owner"
 	}
-	if _, err := os.Readlink(d.path("exe")); errors.Is(err, fs.ErrPermission) {
+	if _, err := os.Readlink(d.Path("exe")); errors.Is(err, fs.ErrPermission) {
 		return "the process is setuid, has capabilities or another group, or its executable is not readable",
 			"run a plain, readable copy of the program, under the same group as hangdump"
 	}
-	if cause, remedy := yama(yamaScope()); cause != "" {
+	if cause, remedy := Yama(YamaScope()); cause != "" {
 		return cause, remedy
 	}
 	return "a seccomp filter or a security module forbids ptrace", "allow it there; for Docker, add --cap-add=SYS_PTRACE"
 }
 
-// yamaScope returns "" where the kernel has no Yama.
-func yamaScope() string { return procDir("/proc/sys/kernel/yama").text("ptrace_scope") }
+// YamaScope returns "" where the kernel has no Yama.
+func YamaScope() string { return Dir("/proc/sys/kernel/yama").Text("ptrace_scope") }
 
-// yama says what a scope forbids, if anything.
-func yama(scope string) (cause, remedy string) {
+// Yama says what a scope forbids, if anything.
+func Yama(scope string) (cause, remedy string) {
 	switch scope {
 	case "", "0":
 		return "", ""

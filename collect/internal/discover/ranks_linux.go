@@ -1,4 +1,4 @@
-package agent
+package discover
 
 import (
 	"cmp"
@@ -58,7 +58,7 @@ func worldName(ctx context.Context, p *process, controls map[*process]string) st
 		control = hydraControl(launcher.arguments(ctx))
 		controls[launcher] = control
 	}
-	return cmp.Or(control, p.id.FullStep(), launcher.stat.name+"-"+strconv.Itoa(launcher.pid))
+	return cmp.Or(control, p.id.FullStep(), launcher.stat.Name+"-"+strconv.Itoa(launcher.pid))
 }
 
 // hydraControl names a world by the address of its mpiexec, which only the
@@ -98,10 +98,10 @@ func likeness(p *process) []int {
 	for _, holds := range []bool{
 		p.mpi && !p.isUtility(), // a preloaded profiler brings MPI into shells too
 		!p.isUtility(),
-		len(p.space.shared) > 0,
-		p.stat.threads > 1,
-		!p.stat.forked,
-		p.stat.threads == 1 && !p.mpi && p.stat.cpu > cpuOfParent(p),
+		len(p.space.Shared) > 0,
+		p.stat.Threads > 1,
+		!p.stat.Forked,
+		p.stat.Threads == 1 && !p.mpi && p.stat.CPU > cpuOfParent(p),
 	} {
 		if score = append(score, 0); holds {
 			score[len(score)-1] = 1
@@ -118,7 +118,7 @@ func cpuOfParent(p *process) uint32 {
 	if p.parent == nil || !p.parent.id.SameRank(p.id) {
 		return ^uint32(0)
 	}
-	return p.parent.stat.cpu
+	return p.parent.stat.CPU
 }
 
 func startsOthers(p *process) bool {
@@ -128,13 +128,13 @@ func startsOthers(p *process) bool {
 
 // isOrphan reports whether a process is a helper whose rank or wrapper has ended.
 func isOrphan(p *process) bool {
-	if p.mpi && !p.stat.forked || p.stat.threads > 1 {
+	if p.mpi && !p.stat.Forked || p.stat.Threads > 1 {
 		return false
 	}
 	top := p
 	for top.parent != nil && top.parent.id.SameRank(p.id) {
 		top = top.parent
 	}
-	adopted := top.parent != nil && !top.parent.isLauncher() && (top.parent.pid == 1 || top.parent.stat.name == "systemd")
-	return adopted || top.stat.forked
+	adopted := top.parent != nil && !top.parent.isLauncher() && (top.parent.pid == 1 || top.parent.stat.Name == "systemd")
+	return adopted || top.stat.Forked
 }

@@ -1,4 +1,4 @@
-package agent
+package discover
 
 import (
 	"context"
@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -18,7 +18,7 @@ import (
 // A process is one that was alive when the node was searched.
 type process struct {
 	pid      int
-	stat     stat
+	stat     procfs.Stat
 	own      bool // it runs as the agent's user
 	parent   *process
 	children []*process
@@ -32,28 +32,28 @@ type details struct {
 	executable string
 	id         environ.Identity
 	tuning     []snapshot.Fact
-	space      *addressSpace // only if it has a rank
-	ours       bool          // hangdump has started it
-	mpi        bool          // it has an MPI library loaded
+	space      *procfs.Maps // only if it has a rank
+	ours       bool         // hangdump has started it
+	mpi        bool         // it has an MPI library loaded
 }
 
 // A tree is all processes of the node, in the order of their ids.
 type tree []*process
 
 func readTree(ctx context.Context) (tree, error) {
-	pids, err := procDir("/proc").numbers(".")
+	pids, err := procfs.Dir("/proc").Numbers(".")
 	if err != nil {
 		return nil, err
 	}
 	var all tree
-	for _, r := range each(ctx, patience, pids, readProcess) {
-		if r.err == nil {
-			all = append(all, r.value)
+	for _, r := range bounded.Each(ctx, bounded.Patience, pids, readProcess) {
+		if r.Err == nil {
+			all = append(all, r.Value)
 		}
 	}
 	for _, p := range all {
 		// A parent that is younger has taken over the id of the real one.
-		if parent := all.find(p.stat.parent); parent != nil && parent.stat.start <= p.stat.start && !parent.isBelow(p) {
+		if parent := all.find(p.stat.Parent); parent != nil && parent.stat.Start <= p.stat.Start && !parent.isBelow(p) {
 			p.parent, parent.children = parent, append(parent.children, p)
 		}
 	}
@@ -61,12 +61,8 @@ func readTree(ctx context.Context) (tree, error) {
 }
 
 func readProcess(pid int) (*process, error) {
-	var folder unix.Stat_t
-	if err := unix.Stat(string(processDir(pid)), &folder); err != nil {
-		return nil, err
-	}
-	s, err := processDir(pid).stat()
-	return &process{pid: pid, stat: s, own: int(folder.Uid) == os.Geteuid(), details: details{id: environ.Identify("")}}, err
+	s, err := procfs.Process(pid).Stat()
+	return &process{pid: pid, stat: s, own: procfs.Process(pid).IsOwn(), details: details{id: environ.Identify("")}}, err
 }
 
 func (t tree) find(pid int) *process {
@@ -76,40 +72,35 @@ func (t tree) find(pid int) *process {
 	return nil
 }
 
-// where returns the elements that match, as a new slice.
-func where[S ~[]E, E any](all S, matches func(E) bool) S {
-	return slices.DeleteFunc(slices.Clone(all), func(e E) bool { return !matches(e) })
-}
-
 // readDetails reads the environments, and the maps of those that have a rank in
 // the job. Without a job, any rank will do.
 func (t tree) readDetails(ctx context.Context, job string) {
-	for i, r := range each(ctx, patience, t, func(p *process) (details, error) { return readDetails(p.pid, p.stat, job) }) {
-		if t[i].err = r.err; r.err == nil {
-			t[i].details = r.value
+	for i, r := range bounded.Each(ctx, bounded.Patience, t, func(p *process) (details, error) { return readDetails(p.pid, p.stat, job) }) {
+		if t[i].err = r.Err; r.Err == nil {
+			t[i].details = r.Value
 		}
 	}
 }
 
-func readDetails(pid int, s stat, job string) (details, error) {
-	tid, err := liveThread(pid, s)
+func readDetails(pid int, s procfs.Stat, job string) (details, error) {
+	tid, err := procfs.LiveThread(pid, s)
 	if err != nil {
 		return details{}, err
 	}
-	dir := threadDir(pid, tid)
-	env, err := dir.environment()
+	dir := procfs.Thread(pid, tid)
+	env, err := dir.Environment()
 	if err != nil {
 		return details{}, err
 	}
-	d := details{executable: undeleted(dir.link("exe")), id: environ.Identify(env), tuning: env.Tuning(), ours: env.Get(environ.NodeVariable) != ""}
+	d := details{executable: procfs.Undeleted(dir.Link("exe")), id: environ.Identify(env), tuning: env.Tuning(), ours: env.Get(environ.NodeVariable) != ""}
 	if d.id.Scheme == nil || job != "" && d.id.Job != job {
 		return d, nil
 	}
-	if d.space, err = dir.addressSpace(s.layout); err != nil {
+	if d.space, err = dir.Maps(s.Layout); err != nil {
 		return details{}, err
 	}
-	for _, m := range d.space.code() {
-		d.mpi = d.mpi || known.IsMPILibrary(undeleted(m.Path))
+	for _, m := range d.space.Code() {
+		d.mpi = d.mpi || known.IsMPILibrary(procfs.Undeleted(m.Path))
 	}
 	return d, nil
 }
@@ -148,7 +139,7 @@ func (p *process) launcher() *process {
 }
 
 // names returns the kernel's short name, which is a script's own, and the executable's.
-func (p *process) names() []string { return []string{p.stat.name, filepath.Base(p.executable)} }
+func (p *process) names() []string { return []string{p.stat.Name, filepath.Base(p.executable)} }
 
 func (p *process) isLauncher() bool { return slices.ContainsFunc(p.names(), known.IsLauncher) }
 
@@ -168,12 +159,17 @@ var utilities = []string{
 func (p *process) isUtility() bool { return slices.Contains(utilities, filepath.Base(p.executable)) }
 
 // isUnreadable reports whether the process exists and hides what it is.
-func (p *process) isUnreadable() bool { return p.err != nil && !isGone(p.err) }
+func (p *process) isUnreadable() bool { return p.err != nil && !procfs.IsGone(p.err) }
 
-func (p *process) isGone() bool { return isGone(p.err) }
+func (p *process) isGone() bool { return procfs.IsGone(p.err) }
 
 // arguments are used to tell worlds apart, and never recorded.
 func (p *process) arguments(ctx context.Context) []string {
-	line, _ := within(ctx, patience, func() ([]byte, error) { return processDir(p.pid).read("cmdline") })
+	line, _ := bounded.Call(ctx, bounded.Patience, func() ([]byte, error) { return procfs.Process(p.pid).Read("cmdline") })
 	return strings.Split(string(line), "\x00")
+}
+
+// where returns the elements that match, as a new slice.
+func where[S ~[]E, E any](all S, matches func(E) bool) S {
+	return slices.DeleteFunc(slices.Clone(all), func(e E) bool { return !matches(e) })
 }

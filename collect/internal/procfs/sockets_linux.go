@@ -1,4 +1,4 @@
-package agent
+package procfs
 
 import (
 	"encoding/binary"
@@ -13,12 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A socket is one TCP connection, as sock_diag(7) reports it.
-type socket struct {
-	local, remote netip.AddrPort
-	state         string
-	bytes         uint64 // received, or sent and acknowledged
-	unanswered    bool   // it is connecting, or has had to send again twice
+// A Socket is one TCP connection, as sock_diag(7) reports it.
+type Socket struct {
+	Local, Remote netip.AddrPort
+	State         string
+	Bytes         uint64 // received, or sent and acknowledged
+	Unanswered    bool   // it is connecting, or has had to send again twice
 }
 
 var tcpStates = map[uint8]string{
@@ -29,14 +29,14 @@ var tcpStates = map[uint8]string{
 	unix.BPF_TCP_CLOSE_WAIT:  "CLOSE-WAIT",
 }
 
-// tcpSockets returns the connections of the agent's network namespace, by inode.
-func tcpSockets() (map[uint64]socket, error) {
+// TCPSockets returns the connections of the agent's network namespace, by inode.
+func TCPSockets() (map[uint64]Socket, error) {
 	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return nil, fmt.Errorf("sock_diag: %w", err)
 	}
 	defer unix.Close(fd)
-	sockets := map[uint64]socket{}
+	sockets := map[uint64]Socket{}
 	if err := dumpSockets(fd, unix.AF_INET, sockets); err != nil {
 		return nil, fmt.Errorf("sock_diag: %w", err)
 	}
@@ -46,7 +46,7 @@ func tcpSockets() (map[uint64]socket, error) {
 
 const diagInfo = 2 // INET_DIAG_INFO: the attribute that holds tcp_info
 
-func dumpSockets(fd int, family uint8, sockets map[uint64]socket) error {
+func dumpSockets(fd int, family uint8, sockets map[uint64]Socket) error {
 	request := struct { // a header and inet_diag_req_v2
 		header                          unix.NlMsghdr
 		family, protocol, extensions, _ uint8
@@ -88,7 +88,7 @@ func dumpSockets(fd int, family uint8, sockets map[uint64]socket) error {
 }
 
 // addSocket decodes an inet_diag_msg and its attributes.
-func addSocket(sockets map[uint64]socket, data []byte) {
+func addSocket(sockets map[uint64]Socket, data []byte) {
 	var m struct {
 		Family, State, Timer, Retransmits uint8
 		Ports                             [2][2]byte
@@ -107,9 +107,9 @@ func addSocket(sockets map[uint64]socket, data []byte) {
 		}
 		return netip.AddrPortFrom(address, binary.BigEndian.Uint16(m.Ports[i][:]))
 	}
-	s := socket{local: end(0), remote: end(1), state: tcpStates[m.State]}
+	s := Socket{Local: end(0), Remote: end(1), State: tcpStates[m.State]}
 	const retransmitTimer = 1
-	s.unanswered = m.State == unix.BPF_TCP_SYN_SENT || m.Timer == retransmitTimer && m.Retransmits >= 2
+	s.Unanswered = m.State == unix.BPF_TCP_SYN_SENT || m.Timer == retransmitTimer && m.Retransmits >= 2
 
 	const acked, received = unsafe.Offsetof(unix.TCPInfo{}.Bytes_acked), unsafe.Offsetof(unix.TCPInfo{}.Bytes_received)
 	for rest := data[n:]; len(rest) >= unix.SizeofNlAttr; {
@@ -118,27 +118,27 @@ func addSocket(sockets map[uint64]socket, data []byte) {
 			break
 		}
 		if info := rest[unix.SizeofNlAttr:length]; kind == diagInfo && len(info) >= int(received)+8 {
-			s.bytes = binary.NativeEndian.Uint64(info[acked:]) + binary.NativeEndian.Uint64(info[received:])
+			s.Bytes = binary.NativeEndian.Uint64(info[acked:]) + binary.NativeEndian.Uint64(info[received:])
 		}
 		rest = rest[min(len(rest), (length+3)&^3):]
 	}
 	sockets[uint64(m.Inode)] = s
 }
 
-// socketInode parses the link of a descriptor, such as "socket:[8841]".
-func socketInode(link string) (uint64, bool) {
+// SocketInode parses the link of a descriptor, such as "socket:[8841]".
+func SocketInode(link string) (uint64, bool) {
 	number, ok := strings.CutPrefix(link, "socket:[")
 	inode, err := strconv.ParseUint(strings.TrimSuffix(number, "]"), 10, 64)
 	return inode, ok && err == nil
 }
 
-// socketsOf returns the inodes of a process's sockets, but for its standard
+// SocketsOf returns the inodes of a process's sockets, but for its standard
 // streams: a hung rank may well print.
-func socketsOf(d procDir) (map[uint64]bool, error) {
-	fds, err := d.numbers("fd")
+func SocketsOf(d Dir) (map[uint64]bool, error) {
+	fds, err := d.Numbers("fd")
 	inodes := map[uint64]bool{}
 	for _, fd := range fds {
-		if inode, ok := socketInode(d.link("fd/" + strconv.Itoa(fd))); ok && fd > 2 {
+		if inode, ok := SocketInode(d.Link("fd/" + strconv.Itoa(fd))); ok && fd > 2 {
 			inodes[inode] = true
 		}
 	}
