@@ -23,6 +23,7 @@ func commands() []*cobra.Command {
 		permitCommand(),
 		agentCommand(),
 		relayCommand(),
+		startCommand(),
 	}
 }
 

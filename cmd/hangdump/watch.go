@@ -67,6 +67,16 @@ func relayCommand() *cobra.Command {
 	return &cobra.Command{Use: watch.RelayCommand, Hidden: true, RunE: func(*cobra.Command, []string) error { return watch.Relay() }}
 }
 
+// startCommand is what watch's command begins as.
+func startCommand() *cobra.Command {
+	start := func(cmd *cobra.Command, args []string) error {
+		status, err := watch.Start(args)
+		notice(cmd, "%v", err)
+		return exitStatus(status)
+	}
+	return &cobra.Command{Use: watch.StartCommand, Hidden: true, DisableFlagParsing: true, RunE: start}
+}
+
 func (w *watching) check(cmd *cobra.Command, args []string) error {
 	switch {
 	case cmd.Flags().Changed("job") == (len(args) > 0):

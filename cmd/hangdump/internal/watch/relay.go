@@ -4,10 +4,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"syscall"
 
 	"golang.org/x/term"
+
+	"hangdump/cmd/hangdump/internal/standin"
 )
 
 // A file or a terminal shows by its times that it was written to, so the job
@@ -20,7 +21,7 @@ const RelayCommand = "watch-relay"
 // Relay copies standard input to standard output, and touches descriptor 3 each time.
 func Relay() error {
 	// It ends when the job's output does. A signal for the job is not for it.
-	signal.Ignore(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)
+	standin.IgnoreAll()
 	_, err := io.Copy(io.MultiWriter(os.Stdout, toucher{os.NewFile(3, "pulse")}), os.Stdin)
 	return err
 }

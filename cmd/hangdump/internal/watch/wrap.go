@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"strconv"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"hangdump/cmd/hangdump/internal/standin"
 )
 
 // A Wrapper runs a command as if it were not there, with a watchdog beside it.
@@ -25,49 +23,29 @@ type Wrapper struct {
 	Notice       func(format string, args ...any)
 }
 
-// The statuses that a shell gives for a command that it cannot start.
-const (
-	notExecutable = 126
-	notFound      = 127
-)
-
-// passedOn are the signals that reach the command. SIGUSR1 asks for a snapshot instead.
-var passedOn = []os.Signal{
-	syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR2,
-	syscall.SIGALRM, syscall.SIGCONT, syscall.SIGXCPU, syscall.SIGWINCH,
-}
-
 // Run returns the command's exit status, and whether the watchdog ended it.
 func (w Wrapper) Run() (status int, killed bool) {
-	signals := make(chan os.Signal, 16)
-	for _, s := range append(passedOn, syscall.SIGUSR1) {
-		if !signal.Ignored(s) { // as under nohup: the command inherits that
-			signal.Notify(signals, s)
-		}
+	settings, files := standin.Inherited(), inheritedFiles()
+	self, err1 := os.Executable()
+	signals, err2 := standin.Catch()
+	if err := errors.Join(err1, err2); err != nil {
+		return w.giveWay(err, settings), false
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a notice that nobody reads is no reason to die
 
-	job := exec.Command(w.Command[0], w.Command[1:]...)
-	if errors.Is(job.Err, exec.ErrDot) {
-		job.Err = nil // the user's PATH says so
-	}
-	job.Stdin, job.Stdout, job.Stderr = os.Stdin, os.Stdout, os.Stderr
-	self, trouble := os.Executable()
-	var out, errs stream
+	// Whoever holds the other end of one of these must see the command close it, so no helper keeps it.
+	setInheritable(files, false)
+	out, errs, trouble := newStreams(self)
+	setInheritable(files, true)
+	stdout, stderr := os.Stdout, os.Stderr
 	if trouble == nil {
-		if out, errs, trouble = newStreams(self); trouble == nil {
-			job.Stdout, job.Stderr = out.job, errs.job
-		}
+		stdout, stderr = out.job, errs.job
 	}
 	defer drain(out, errs)
-	if err := job.Start(); err != nil {
-		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-			w.Notice("%s: command not found; check its name and PATH", w.Command[0])
-			return notFound, false
-		}
-		w.Notice("%s cannot be run: %v", w.Command[0], errors.Unwrap(err))
-		return notExecutable, false
+	job, err := start(self, w.Command, settings, stdout, stderr)
+	if err != nil {
+		return w.giveWay(err, settings), false
 	}
+	closeAll(files)
 
 	var dog *watchdogProcess
 	if trouble == nil {
@@ -76,15 +54,7 @@ func (w Wrapper) Run() (status int, killed bool) {
 	if trouble != nil {
 		w.Notice("the job runs unwatched: %v", trouble)
 	}
-	go func() {
-		for s := range signals {
-			if s == syscall.SIGUSR1 {
-				dog.ask()
-			} else if !fromTerminal(s) {
-				_ = job.Process.Signal(s)
-			}
-		}
-	}()
+	go passOn(signals, job.Process, dog)
 	_ = job.Wait() // its state says it all
 	state := job.ProcessState.Sys().(syscall.WaitStatus)
 	if status = state.ExitStatus(); state.Signaled() {
@@ -93,19 +63,49 @@ func (w Wrapper) Run() (status int, killed bool) {
 	return status, dog.dismiss()
 }
 
-// fromTerminal reports whether the terminal has sent the command this signal
-// too. Passing it on would double it, and srun takes two interrupts as an order to abort.
-func fromTerminal(s os.Signal) bool {
-	if s != syscall.SIGINT && s != syscall.SIGQUIT && s != syscall.SIGWINCH {
-		return false
+// giveWay runs the command in this process's place: the job matters more than watching it.
+func (w Wrapper) giveWay(cause error, settings standin.Settings) (status int) {
+	w.Notice("the job runs unwatched: %v", cause)
+	status, err := become(w.Command, settings)
+	w.Notice("%v", err)
+	return status
+}
+
+// passOn gives the command the signals that were meant for it. SIGUSR1 asks for a snapshot instead.
+func passOn(signals <-chan standin.Signal, job *os.Process, dog *watchdogProcess) {
+	var askedToStop time.Time
+	for s := range signals {
+		switch {
+		case s.From == standin.Within:
+		case s.Number == syscall.SIGUSR1:
+			dog.ask()
+		case s.From == standin.Terminal && inOurGroup(job.Pid):
+			// It has the signal already, and srun takes two interrupts as an order to abort.
+		default:
+			_ = s.SendTo(job) // it may have ended
+		}
+
+		// A shell must see the wrapper stop if the command does. A stop that the command
+		// got alone is not followed, since the command alone would be continued.
+		switch s.Number {
+		case syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU:
+			askedToStop = time.Now()
+		case syscall.SIGCONT:
+			askedToStop = time.Time{}
+		}
+		if time.Since(askedToStop) < timeToStop && isStopped(job.Pid) {
+			askedToStop = time.Time{}
+			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		}
 	}
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && foreground == unix.Getpgrp()
+}
+
+// timeToStop is how long a command may tidy up between a request to stop and its stop.
+const timeToStop = 5 * time.Second
+
+func inOurGroup(pid int) bool {
+	group, err := syscall.Getpgid(pid)
+	return err == nil && group == syscall.Getpgrp()
 }
 
 // drain lets the relays pass on the job's last words. One whose pipe a
