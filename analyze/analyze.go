@@ -31,6 +31,7 @@ func Run(s *snapshot.Snapshot) *Report {
 		Classes: []Class{}, Waits: []Wait{}, Missing: []Missing{}, Warnings: append([]string{}, s.Warnings...),
 	}
 	r.Warnings = append(r.Warnings, verdict.SkippedLogs(s)...)
+	r.Log = logLines(s)
 	var worlds []judged
 	job.Together(func() { worlds = judge(s) }, func() { r.measure(s) })
 	r.worlds, r.views = worlds, &views{paths: worlds[0].Paths}

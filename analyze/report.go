@@ -25,6 +25,8 @@ type Report struct {
 	Missing  []Missing `json:"missing"`
 	Warnings []string  `json:"warnings"`
 
+	// Log is every line of a log or dump that the snapshot holds, whether a finding quotes it or not.
+	Log []LogLine `json:"-"`
 	// Graph is who waits for whom, with alike ranks merged. It may be empty.
 	Graph Graph `json:"-"`
 	// Undecided says that a longer look at the job could change the verdict.
@@ -184,6 +186,13 @@ type Missing struct {
 	Ranks  ranges.Set `json:"ranks"`
 	Hosts  string     `json:"hosts"`
 	Reason string     `json:"reason"`
+}
+
+// A LogLine is a line as the snapshot holds it.
+type LogLine struct {
+	File   string
+	Number int // 0 where only the end of the file was read
+	Text   string
 }
 
 // A Graph is the wait-for graph, small enough to draw.

@@ -149,6 +149,7 @@ func filled(n, size int, text string) *analyze.Report {
 		r.Waits = append(r.Waits, analyze.Wait{World: text, Ranks: ranges.Of(i), Call: text, Comm: text})
 		r.Missing = append(r.Missing, analyze.Missing{World: text, Ranks: ranges.Of(size + i), Hosts: text, Reason: text})
 		r.Warnings = append(r.Warnings, text)
+		r.Log = append(r.Log, analyze.LogLine{File: text, Number: i, Text: text})
 	}
 	r.Graph = analyze.Graph{
 		Nodes: []analyze.Node{{Ranks: ranges.Of(0)}, {Class: -1, Ranks: ranges.Of(size), Distance: 1}},

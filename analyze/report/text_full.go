@@ -38,7 +38,18 @@ func (t terminal) full() {
 	for _, wait := range r.Waits {
 		t.paragraphs(paragraph{indent: "  ", text: join(": ", who(wait.Ranks, wait.World, "", wholeRanks), waitText(wait, wholeRanks))})
 	}
+	t.log()
 	t.notes()
+}
+
+// log writes the snapshot's log lines. They are not wrapped, so that they can be searched.
+func (t terminal) log() {
+	if len(t.report.Log) > 0 {
+		t.lines("", t.paint("Log lines in the snapshot", color.Bold))
+	}
+	for _, line := range t.report.Log {
+		t.lines("  " + join(": ", line.File+numbered(":", line.Number), line.Text))
+	}
 }
 
 // wholeRanks is the room for a set of ranks where little should be left out.

@@ -37,7 +37,7 @@ func addOutput(cmd *cobra.Command) *output {
 	o, flags := new(output), cmd.Flags()
 	flags.StringVar(&o.formatName, "format", "", "the report's `FORMAT`: "+strings.Join(names, ", "))
 	flags.BoolVar(&o.options.Tree, "tree", false, "show the merged call tree")
-	flags.BoolVar(&o.options.Full, "full", false, "leave nothing out: every class, thread and frame")
+	flags.BoolVar(&o.options.Full, "full", false, "leave nothing out: every class, thread, frame and saved log line")
 	flags.IntVar(&o.rank, "rank", 0, "show rank `N` alone, with all its threads and waits")
 	flags.StringVar(&o.source, "source", "", "put the lines around each call site, from `DIR`, into an HTML report")
 	cmd.MarkFlagsMutuallyExclusive("rank", "tree")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/secrets"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -66,13 +67,24 @@ func ownerOf(p snapshot.Party) owner {
 	return o
 }
 
-func (in *input) newEvent(kind snapshot.EventKind, l *line, by owner) *event {
-	text := strings.Join(strings.Fields(l.text), " ")
-	if len(text) > maxQuote {
-		text = strings.ToValidUTF8(text[:maxQuote], "") + "…"
+// quoted returns a line as a snapshot holds it: without secrets and padding, and cut after limit bytes.
+func quoted(line string, limit int) string {
+	line = secrets.Mask(strings.Join(strings.Fields(line), " "))
+	if len(line) > limit {
+		return strings.ToValidUTF8(line[:limit], "") + "…"
 	}
+	return strings.Clone(line)
+}
+
+// masksPart reports whether a field that was matched in a squeezed line has run into a secret.
+func masksPart(line, field string) bool {
+	masked := secrets.Mask(line)
+	return masked != line && !strings.Contains(squeeze(masked), field)
+}
+
+func (in *input) newEvent(kind snapshot.EventKind, l *line, by owner) *event {
 	e := &event{clock: l.clock}
-	e.Kind, e.Text, e.File, e.Reporter = kind, strings.Clone(masked(text)), in.name, by.or(in.owner).party()
+	e.Kind, e.Text, e.File, e.Reporter = kind, quoted(l.text, maxQuote), in.name, by.or(in.owner).party()
 	if !in.tail {
 		e.Line = l.row
 	}
@@ -102,7 +114,9 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 		e.Signal = m.signal
 	}
 	e.Kind = kindBySignal(e.Kind, e.Signal)
-	e.setFact(snapshot.EventCall, m.field("call"))
+	if call := m.field("call"); call != "" && !masksPart(l.text, call) {
+		e.setFact(snapshot.EventCall, call)
+	}
 	e.setFact(snapshot.EventStatus, m.field("status"))
 	e.setFact(snapshot.EventSequence, m.field("sequence"))
 

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/secrets"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
 )
@@ -151,6 +152,7 @@ func (s *stacks) samples(p *path) []snapshot.Sample {
 }
 
 func (f frame) model() snapshot.Frame {
+	f.name, f.file, f.module = maskedName(f.name), maskedName(f.file), maskedName(f.module)
 	m := snapshot.Frame{
 		Raw: f.name, Function: f.name, File: f.file, Line: f.line,
 		Offset: f.address, Absolute: f.address != 0 && !f.relative,
@@ -166,4 +168,13 @@ func (f frame) model() snapshot.Frame {
 		m.Module = &snapshot.Module{Path: f.module}
 	}
 	return m
+}
+
+// maskedName masks a name that is no symbol or path. A line of the program's own
+// output can pass for a frame where it stands amid a trace.
+func maskedName(name string) string {
+	if strings.ContainsAny(name, ` ="@`) || strings.Contains(name, "://") {
+		return secrets.Mask(name)
+	}
+	return name
 }

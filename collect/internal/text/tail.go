@@ -177,7 +177,7 @@ func parseTail(file string, data []byte, cut bool, rank int) Tail {
 	}
 	kept, counts := map[writing]int{}, map[int]int{}
 	for _, e := range slices.Backward(found) {
-		e.age, e.text = written[e.rank]-e.age, strings.Join(strings.Fields(e.text), " ")
+		e.age, e.text = written[e.rank]-e.age, quoted(e.text, longestWord)
 		if e.rank == snapshot.NoRank {
 			e.rank = signedBy(e.text)
 		}
@@ -188,10 +188,6 @@ func parseTail(file string, data []byte, cut bool, rank int) Tail {
 			tail.errors[i].repeated = true
 		} else if counts[e.rank]++; counts[e.rank] <= perWriter {
 			kept[writing{e.rank, e.shape}] = len(tail.errors)
-			if len(e.text) > longestWord {
-				e.text = strings.ToValidUTF8(e.text[:longestWord], "") + "…"
-			}
-			e.text = strings.Clone(masked(e.text))
 			tail.errors = append(tail.errors, e)
 		}
 	}

@@ -177,7 +177,7 @@ func (w *writer) continues(s style, l *line) bool {
 func (w *writer) beginThread(tid int, name string) {
 	w.endTrace()
 	w.trace.style, w.trace.headed = w.process.style, true
-	w.trace.tid, w.trace.name = tid, w.in.stacks.keep(name)
+	w.trace.tid, w.trace.name = tid, w.in.stacks.keep(maskedName(name))
 }
 
 func (w *writer) push(f frame, l *line) {
