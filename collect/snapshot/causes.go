@@ -8,7 +8,7 @@ const (
 	LoggedError EventKind = "logged-error"
 	// LogSkipped says that File was not read, or not in full. Text says why.
 	LogSkipped EventKind = "log-skipped"
-	// NCCLCall is a collective in NCCL's debug log. Its group is its communicator's size.
+	// NCCLCall is a collective in NCCL's debug log. The log gives its group's size, and no name.
 	NCCLCall EventKind = "nccl-call"
 )
 
@@ -20,7 +20,6 @@ const (
 	EventShape FactName = "shape" // equal for lines that differ only in their numbers
 	EventAge   FactName = "age"   // how many lines its writer has printed since
 	EventHint  FactName = "hint"  // set if it only hints at an error, as "Aborting" does
-	EventCount FactName = "count" // of the files that were skipped alike, or of alike lines of no known rank, if several
 )
 
 // The facts of a host.

@@ -180,8 +180,20 @@ func (d *decoder) event(v *pb.Event) Event {
 	party := func(p *pb.Party) Party {
 		return Party{Ranks: d.set(p.GetRanks()), Hosts: d.texts(p.GetHosts()), PID: int(p.GetPid())}
 	}
-	return Event{
+	return migrateEvent(Event{
 		Kind: EventKind(d.text(v.Kind)), World: d.text(v.World), Reporter: party(v.Reporter), About: party(v.About),
 		Text: d.text(v.Text), File: d.text(v.File), Line: int(v.Line), Signal: Signal(d.text(v.Signal)), Facts: d.facts(v.Facts),
+		Operation: d.operation(v.Operation), Count: int(v.Count),
+	})
+}
+
+func (d *decoder) operation(o *pb.Operation) Operation {
+	if o == nil {
+		return Operation{}
+	}
+	arg := func(a *pb.Arg) Arg { return argOf(int(a.GetForm()), a.GetValue()) }
+	return Operation{
+		Library: d.text(o.Library), Name: d.text(o.Name), Group: d.text(o.Group), GroupSize: int(o.GroupSize),
+		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
 	}
 }

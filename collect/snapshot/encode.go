@@ -155,6 +155,18 @@ func (e *encoder) event(v Event) *pb.Event {
 	return &pb.Event{
 		Kind: e.text(string(v.Kind)), World: e.text(v.World), Reporter: party(v.Reporter), About: party(v.About),
 		Text: e.text(v.Text), File: e.text(v.File), Line: int64(v.Line), Signal: e.text(string(v.Signal)), Facts: e.facts(v.Facts),
+		Operation: e.operation(v.Operation), Count: int64(v.Count),
+	}
+}
+
+func (e *encoder) operation(o Operation) *pb.Operation {
+	if o == (Operation{}) {
+		return nil
+	}
+	arg := func(a Arg) *pb.Arg { return &pb.Arg{Form: uint32(a.form()), Value: a.Value} }
+	return &pb.Operation{
+		Library: e.text(o.Library), Name: e.text(o.Name), Group: e.text(o.Group), GroupSize: int64(o.GroupSize),
+		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
 	}
 }
 

@@ -15,8 +15,29 @@ type Event struct {
 	Line int
 
 	Signal Signal
-	Facts  []Fact
+	// Operation is the call that an NCCLTimeout or an NCCLCall tells of.
+	Operation Operation
+	// Count is the least number of things that the event stands for: the files of a
+	// LogSkipped, or the alike lines of a LoggedError that has no rank. 0 means one.
+	Count int
+	Facts []Fact
 }
+
+// An Operation is a call of a communication library, as far as a log describes it.
+type Operation struct {
+	Library   string // NCCL
+	Name      string // in the log's spelling: "ALLREDUCE", "AllReduce"
+	Group     string // the name by which its members know the process group
+	GroupSize int    // the number of those members
+	Sequence  Arg    // its number among the group's operations
+
+	// Elements counts what a member puts in, and ElementsOut what it gets back.
+	Elements, ElementsOut Arg
+	DataType              Arg // the library's number for the type of the elements
+}
+
+// NCCL is the Library of the operations in the logs of NCCL and of PyTorch's watchdog for it.
+const NCCL = "NCCL"
 
 // EventKind says what an event means. Readers pass over kinds they do not know.
 type EventKind string

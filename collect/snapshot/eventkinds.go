@@ -36,10 +36,7 @@ const (
 const (
 	EventCall     FactName = "call"     // the MPI call that the line names
 	EventStatus   FactName = "status"   // an exit code
-	EventSequence FactName = "sequence" // the number of a fence, or of an NCCL operation in its group
-	EventGroup    FactName = "group"    // an NCCL process group
-	EventOp       FactName = "op"       // an NCCL operation
-	EventSize     FactName = "size"     // its elements, as "in/out"
+	EventSequence FactName = "sequence" // the number of a fence
 	EventDoubt    FactName = "doubt"    // "label" if the rank is a bare label that may mean something else
 	EventLocal    FactName = "local"    // "0" if the reporter's own ranks have not joined the fence
 )

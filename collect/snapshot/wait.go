@@ -1,6 +1,10 @@
 package snapshot
 
-import "hangdump/collect/ranges"
+import (
+	"strconv"
+
+	"hangdump/collect/ranges"
+)
 
 // A Wait is one thing that an MPI call waits for. A call such as MPI_Waitall
 // has several, which share TID and Call.
@@ -39,11 +43,20 @@ const (
 	Collective
 )
 
-// An Arg is one argument of an MPI call. The zero value is unknown.
+// An Arg is one argument of a call. The zero value is unknown.
 type Arg struct {
 	Value    int64
 	Source   Source
 	Wildcard bool // MPI_ANY_SOURCE or MPI_ANY_TAG; Value means nothing
+}
+
+// ParseArg returns the decimal number that a log has printed, or an unknown Arg.
+func ParseArg(number string) Arg {
+	value, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return Arg{}
+	}
+	return Arg{Value: value, Source: Printed}
 }
 
 // Known reports whether the argument was read, be it a wildcard.

@@ -121,7 +121,7 @@ func noteLastWords(s *Scene, f *Finding) {
 		f.lead(index, `Only %s "%s" (%s), which may be a lead.`, logs(e), e.Text, placeOf(e))
 	} else if e := first(func(e *snapshot.Event) bool {
 		// A line that is there several times may be from every rank.
-		return by(e).IsZero() && stated(e) && age(e) <= oldNews/10 && fact(e, snapshot.EventCount) == ""
+		return by(e).IsZero() && stated(e) && age(e) <= oldNews/10 && e.Count < 2
 	}); e != nil {
 		f.lead(index, `The log has "%s" (%s), but does not say from which rank.`, e.Text, placeOf(e))
 	}
@@ -140,8 +140,7 @@ func SkippedLogs(s *snapshot.Snapshot) []string {
 		if seen[[2]string{e.File, e.Text}] = true; files[e.Text] == "" {
 			reasons, files[e.Text] = append(reasons, e.Text), e.File
 		}
-		n, _ := strconv.Atoi(fact(e, snapshot.EventCount))
-		counts[e.Text] += n
+		counts[e.Text] += max(e.Count, 1)
 	}
 	var warnings []string
 	for _, reason := range reasons {

@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,8 +14,9 @@ import (
 // A work is an NCCL operation, and the ranks whose watchdog gave up on it first.
 type work struct {
 	operationID
-	op, size string
-	ranks    ranges.Set
+	op    string
+	size  [2]snapshot.Arg // elements in and out
+	ranks ranges.Set
 }
 
 // Ranks of one group count their operations alike.
@@ -73,8 +75,8 @@ func (w work) String() string {
 	if w.group != "" {
 		text += " of group " + w.group
 	}
-	if in, out, ok := strings.Cut(w.size, "/"); ok {
-		text += ", with " + in + " elements in and " + out + " out"
+	if w.size[0].Known() {
+		text += fmt.Sprintf(", with %d elements in and %d out", w.size[0].Value, w.size[1].Value)
 	}
 	return text
 }
@@ -82,24 +84,24 @@ func (w work) String() string {
 // firstWorks returns each rank's earliest operation that timed out, in their order.
 func firstWorks(timeouts log) []work {
 	var works []work
-	grouped := timeouts.where(func(e *snapshot.Event) bool { return fact(e, snapshot.EventGroup) != "" })
-	described := timeouts.where(func(e *snapshot.Event) bool { return fact(e, snapshot.EventOp) != "" })
+	grouped := timeouts.where(func(e *snapshot.Event) bool { return e.Operation.Group != "" })
+	described := timeouts.where(func(e *snapshot.Event) bool { return e.Operation.Name != "" })
 	for _, e := range slices.Concat(described, grouped) {
-		w := work{operationID{sequence: -1}, strings.TrimLeft(fact(e, snapshot.EventOp), "_"), fact(e, snapshot.EventSize), e.Reporter.Ranks}
-		if n, err := strconv.Atoi(fact(e, snapshot.EventSequence)); err == nil {
+		w := work{operationID{sequence: -1}, strings.TrimLeft(e.Operation.Name, "_"), [2]snapshot.Arg{e.Operation.Elements, e.Operation.ElementsOut}, e.Reporter.Ranks}
+		if n, ok := e.Operation.Sequence.Exact(); ok {
 			w.sequence = n
 		}
 		// The group is named on another line than the operation.
 		for _, other := range grouped {
-			if fact(other, snapshot.EventSequence) == fact(e, snapshot.EventSequence) && agree(other.Reporter, e.Reporter) {
-				w.group = fact(other, snapshot.EventGroup)
+			if other.Operation.Sequence == e.Operation.Sequence && agree(other.Reporter, e.Reporter) {
+				w.group = other.Operation.Group
 			}
 		}
 		works = append(works, w)
 	}
 	// Where only one group is named, the lines that name none are taken to be of it.
 	if len(grouped) > 0 {
-		only := fact(grouped[0], snapshot.EventGroup)
+		only := grouped[0].Operation.Group
 		if !slices.ContainsFunc(works, func(w work) bool { return w.group != "" && w.group != only }) {
 			for i := range works {
 				works[i].group = only
@@ -134,7 +136,7 @@ func disagreeOn(a, b work) string {
 		return ""
 	case a.op != b.op:
 		return "kind"
-	case a.size != b.size && a.size != "" && b.size != "" && slices.Contains(equalSizes, a.op):
+	case a.size != b.size && a.size[0].Known() && b.size[0].Known() && slices.Contains(equalSizes, a.op):
 		return "size"
 	}
 	return ""

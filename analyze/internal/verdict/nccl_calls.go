@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"hangdump/collect/snapshot"
 )
@@ -23,8 +22,8 @@ func noteNCCLCalls(s *Scene, f *Finding) {
 	}
 	traces := map[int]*trace{}
 	for _, e := range s.ownLog(snapshot.NCCLCall) {
-		size, _ := strconv.Atoi(fact(e, snapshot.EventGroup))
-		sequence, _ := strconv.Atoi(fact(e, snapshot.EventSequence))
+		op := e.Operation
+		size, sequence := op.GroupSize, int(op.Sequence.Value)
 		if traces[size] == nil {
 			traces[size] = &trace{map[int]map[string]string{}, map[string]int{}}
 		}
@@ -32,7 +31,7 @@ func noteNCCLCalls(s *Scene, f *Finding) {
 		if t.calls[sequence] == nil {
 			t.calls[sequence] = map[string]string{}
 		}
-		t.calls[sequence][process] = fact(e, snapshot.EventOp) + " of " + fact(e, snapshot.EventSize)
+		t.calls[sequence][process] = fmt.Sprintf("%s of %d elements of type %d", op.Name, op.Elements.Value, op.DataType.Value)
 		t.last[process] = max(t.last[process], sequence)
 	}
 	for _, size := range slices.Backward(slices.Sorted(maps.Keys(traces))) {

@@ -177,6 +177,9 @@ func (es *events) log(r *Reader, e *event) {
 		es.counts, es.seen, es.alike = map[snapshot.EventKind]int{}, map[string]bool{}, map[string]*event{}
 	}
 	likeness := string(e.Kind) + " " + string(e.Signal)
+	if e.Operation.Library != "" {
+		likeness += fmt.Sprint(" ", e.Operation)
+	}
 	for _, fact := range e.Facts {
 		likeness += " " + fact.Value
 	}

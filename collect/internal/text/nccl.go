@@ -10,13 +10,13 @@ func nccl() format {
 		patterns: []pattern{
 			{
 				kind: snapshot.NCCLTimeout, key: "WorkNCCL(", end: "timing out", then: readWork,
-				form: `(` + group + `)? Watchdog caught collective operation timeout: WorkNCCL\((SeqNum={sequence},)? OpType=(?P<op>\w+),` +
+				form: `(` + group + `)? Watchdog caught collective operation timeout: WorkNCCL\((SeqNum=(?P<number>\d+),)? OpType=(?P<op>\w+),` +
 					`(NumelIn=(?P<in>\d+), NumelOut=(?P<out>\d+),)? (Timeout|TensorShape|$)`,
 			},
 			// These say in which group a rank has timed out.
 			{
 				kind: snapshot.NCCLTimeout, key: "last enqueued", then: readWork, end: "completed NCCL work:",
-				form: `(` + group + `)[^\[]*? (at work|at NCCL work|seq id): {sequence}`,
+				form: `(` + group + `)[^\[]*? (at work|at NCCL work|seq id): (?P<number>\d+)`,
 			},
 			{kind: snapshot.Watchdog, key: "watchdog got stuck", open: true},
 			{kind: snapshot.Watchdog, key: "Heartbeat monitor timed out", open: true},
@@ -32,9 +32,8 @@ func readWork(_ *writer, m *match, e *event) {
 		e.Reporter.Ranks = e.About.Ranks
 	}
 	e.About = snapshot.Party{}
-	e.setFact(snapshot.EventGroup, m.field("group"))
-	e.setFact(snapshot.EventOp, m.field("op"))
-	if in := m.field("in"); in != "" {
-		e.setFact(snapshot.EventSize, in+"/"+m.field("out"))
+	e.Operation = snapshot.Operation{
+		Library: snapshot.NCCL, Name: m.field("op"), Group: m.field("group"), Sequence: snapshot.ParseArg(m.field("number")),
+		Elements: snapshot.ParseArg(m.field("in")), ElementsOut: snapshot.ParseArg(m.field("out")),
 	}
 }

@@ -46,9 +46,10 @@ func tracedCalls(file, content string) (events []snapshot.Event) {
 			if sequence, err := strconv.ParseInt(m[4], 16, 64); err == nil && uses[m[4]] == 1 {
 				events = append(events, snapshot.Event{
 					Kind: snapshot.NCCLCall, File: file, Reporter: snapshot.Party{Hosts: []string{strings.Clone(who.host)}, PID: atoi(who.pid)},
-					Facts: []snapshot.Fact{
-						{Name: snapshot.EventGroup, Value: strings.Clone(who.size)}, {Name: snapshot.EventSequence, Value: strconv.FormatInt(sequence, 10)},
-						{Name: snapshot.EventOp, Value: strings.Clone(m[3])}, {Name: snapshot.EventSize, Value: m[5] + " elements of type " + m[6]},
+					Operation: snapshot.Operation{
+						Library: snapshot.NCCL, Name: strings.Clone(m[3]), GroupSize: atoi(who.size),
+						Sequence: snapshot.Arg{Value: sequence, Source: snapshot.Printed},
+						Elements: snapshot.ParseArg(m[5]), DataType: snapshot.ParseArg(m[6]),
 					},
 				})
 			}

@@ -70,7 +70,7 @@ func (w *Tails) Events(world string, most int) []snapshot.Event {
 			e.Facts = append(e.Facts, snapshot.Fact{Name: snapshot.EventHint, Value: "1"})
 		}
 		if g.rank == snapshot.NoRank && (g.repeated || len(g.ranks) > 1) {
-			e.Facts = append(e.Facts, snapshot.Fact{Name: snapshot.EventCount, Value: "several"})
+			e.Count = max(len(g.ranks), 2)
 		}
 		events = append(events, e)
 	}
@@ -81,8 +81,7 @@ func (w *Tails) Events(world string, most int) []snapshot.Event {
 	for _, reason := range slices.Sorted(maps.Keys(w.skipped)) {
 		files := slices.Compact(slices.Sorted(slices.Values(w.skipped[reason])))
 		events = append(events, snapshot.Event{
-			Kind: snapshot.LogSkipped, World: world, Text: reason, File: files[0],
-			Facts: []snapshot.Fact{{Name: snapshot.EventCount, Value: itoa(len(files))}},
+			Kind: snapshot.LogSkipped, World: world, Text: reason, File: files[0], Count: len(files),
 		})
 	}
 	return events

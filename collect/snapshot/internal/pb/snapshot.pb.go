@@ -1080,16 +1080,19 @@ func (x *Party) GetPid() int64 {
 }
 
 type Event struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	World         uint32                 `protobuf:"varint,2,opt,name=world,proto3" json:"world,omitempty"`
-	Reporter      *Party                 `protobuf:"bytes,3,opt,name=reporter,proto3" json:"reporter,omitempty"`
-	About         *Party                 `protobuf:"bytes,4,opt,name=about,proto3" json:"about,omitempty"`
-	Text          uint32                 `protobuf:"varint,5,opt,name=text,proto3" json:"text,omitempty"`
-	File          uint32                 `protobuf:"varint,6,opt,name=file,proto3" json:"file,omitempty"`
-	Line          int64                  `protobuf:"varint,7,opt,name=line,proto3" json:"line,omitempty"`
-	Signal        uint32                 `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
-	Facts         []uint32               `protobuf:"varint,9,rep,packed,name=facts,proto3" json:"facts,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Kind     uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	World    uint32                 `protobuf:"varint,2,opt,name=world,proto3" json:"world,omitempty"`
+	Reporter *Party                 `protobuf:"bytes,3,opt,name=reporter,proto3" json:"reporter,omitempty"`
+	About    *Party                 `protobuf:"bytes,4,opt,name=about,proto3" json:"about,omitempty"`
+	Text     uint32                 `protobuf:"varint,5,opt,name=text,proto3" json:"text,omitempty"`
+	File     uint32                 `protobuf:"varint,6,opt,name=file,proto3" json:"file,omitempty"`
+	Line     int64                  `protobuf:"varint,7,opt,name=line,proto3" json:"line,omitempty"`
+	Signal   uint32                 `protobuf:"varint,8,opt,name=signal,proto3" json:"signal,omitempty"`
+	Facts    []uint32               `protobuf:"varint,9,rep,packed,name=facts,proto3" json:"facts,omitempty"`
+	// The first release wrote these two as facts; see migrate_event.go.
+	Operation     *Operation `protobuf:"bytes,10,opt,name=operation,proto3" json:"operation,omitempty"`
+	Count         int64      `protobuf:"varint,11,opt,name=count,proto3" json:"count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1187,6 +1190,172 @@ func (x *Event) GetFacts() []uint32 {
 	return nil
 }
 
+func (x *Event) GetOperation() *Operation {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *Event) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type Operation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Library       uint32                 `protobuf:"varint,1,opt,name=library,proto3" json:"library,omitempty"`
+	Name          uint32                 `protobuf:"varint,2,opt,name=name,proto3" json:"name,omitempty"`
+	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
+	GroupSize     int64                  `protobuf:"varint,4,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
+	Sequence      *Arg                   `protobuf:"bytes,5,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Elements      *Arg                   `protobuf:"bytes,6,opt,name=elements,proto3" json:"elements,omitempty"`
+	ElementsOut   *Arg                   `protobuf:"bytes,7,opt,name=elements_out,json=elementsOut,proto3" json:"elements_out,omitempty"`
+	DataType      *Arg                   `protobuf:"bytes,8,opt,name=data_type,json=dataType,proto3" json:"data_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Operation) Reset() {
+	*x = Operation{}
+	mi := &file_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Operation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Operation) ProtoMessage() {}
+
+func (x *Operation) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
+func (*Operation) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Operation) GetLibrary() uint32 {
+	if x != nil {
+		return x.Library
+	}
+	return 0
+}
+
+func (x *Operation) GetName() uint32 {
+	if x != nil {
+		return x.Name
+	}
+	return 0
+}
+
+func (x *Operation) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *Operation) GetGroupSize() int64 {
+	if x != nil {
+		return x.GroupSize
+	}
+	return 0
+}
+
+func (x *Operation) GetSequence() *Arg {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Operation) GetElements() *Arg {
+	if x != nil {
+		return x.Elements
+	}
+	return nil
+}
+
+func (x *Operation) GetElementsOut() *Arg {
+	if x != nil {
+		return x.ElementsOut
+	}
+	return nil
+}
+
+func (x *Operation) GetDataType() *Arg {
+	if x != nil {
+		return x.DataType
+	}
+	return nil
+}
+
+type Arg struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Form          uint32                 `protobuf:"varint,1,opt,name=form,proto3" json:"form,omitempty"` // as in Args
+	Value         int64                  `protobuf:"varint,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Arg) Reset() {
+	*x = Arg{}
+	mi := &file_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Arg) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Arg) ProtoMessage() {}
+
+func (x *Arg) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Arg.ProtoReflect.Descriptor instead.
+func (*Arg) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Arg) GetForm() uint32 {
+	if x != nil {
+		return x.Form
+	}
+	return 0
+}
+
+func (x *Arg) GetValue() int64 {
+	if x != nil {
+		return x.Value
+	}
+	return 0
+}
+
 type Missing struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          uint32                 `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -1200,7 +1369,7 @@ type Missing struct {
 
 func (x *Missing) Reset() {
 	*x = Missing{}
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1381,7 @@ func (x *Missing) String() string {
 func (*Missing) ProtoMessage() {}
 
 func (x *Missing) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1394,7 @@ func (x *Missing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Missing.ProtoReflect.Descriptor instead.
 func (*Missing) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Missing) GetKind() uint32 {
@@ -1284,7 +1453,7 @@ type Processes struct {
 
 func (x *Processes) Reset() {
 	*x = Processes{}
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1465,7 @@ func (x *Processes) String() string {
 func (*Processes) ProtoMessage() {}
 
 func (x *Processes) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1478,7 @@ func (x *Processes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Processes.ProtoReflect.Descriptor instead.
 func (*Processes) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Processes) GetRows() uint32 {
@@ -1421,7 +1590,7 @@ type Threads struct {
 
 func (x *Threads) Reset() {
 	*x = Threads{}
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1602,7 @@ func (x *Threads) String() string {
 func (*Threads) ProtoMessage() {}
 
 func (x *Threads) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1615,7 @@ func (x *Threads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Threads.ProtoReflect.Descriptor instead.
 func (*Threads) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Threads) GetTid() []byte {
@@ -1515,7 +1684,7 @@ type Args struct {
 
 func (x *Args) Reset() {
 	*x = Args{}
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1696,7 @@ func (x *Args) String() string {
 func (*Args) ProtoMessage() {}
 
 func (x *Args) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1709,7 @@ func (x *Args) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Args.ProtoReflect.Descriptor instead.
 func (*Args) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Args) GetForm() []byte {
@@ -1576,7 +1745,7 @@ type Waits struct {
 
 func (x *Waits) Reset() {
 	*x = Waits{}
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1588,7 +1757,7 @@ func (x *Waits) String() string {
 func (*Waits) ProtoMessage() {}
 
 func (x *Waits) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1601,7 +1770,7 @@ func (x *Waits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waits.ProtoReflect.Descriptor instead.
 func (*Waits) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Waits) GetTid() []byte {
@@ -1696,7 +1865,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1877,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1890,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -1868,7 +2037,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05Party\x12\x14\n" +
 	"\x05ranks\x18\x01 \x01(\rR\x05ranks\x12\x14\n" +
 	"\x05hosts\x18\x02 \x03(\rR\x05hosts\x12\x10\n" +
-	"\x03pid\x18\x03 \x01(\x03R\x03pid\"\x81\x02\n" +
+	"\x03pid\x18\x03 \x01(\x03R\x03pid\"\xd3\x02\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
 	"\x05world\x18\x02 \x01(\rR\x05world\x124\n" +
@@ -1878,7 +2047,23 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04file\x18\x06 \x01(\rR\x04file\x12\x12\n" +
 	"\x04line\x18\a \x01(\x03R\x04line\x12\x16\n" +
 	"\x06signal\x18\b \x01(\rR\x06signal\x12\x14\n" +
-	"\x05facts\x18\t \x03(\rR\x05facts\"w\n" +
+	"\x05facts\x18\t \x03(\rR\x05facts\x12:\n" +
+	"\toperation\x18\n" +
+	" \x01(\v2\x1c.hangdump.snapshot.OperationR\toperation\x12\x14\n" +
+	"\x05count\x18\v \x01(\x03R\x05count\"\xc6\x02\n" +
+	"\tOperation\x12\x18\n" +
+	"\alibrary\x18\x01 \x01(\rR\alibrary\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\rR\x04name\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\rR\x05group\x12\x1d\n" +
+	"\n" +
+	"group_size\x18\x04 \x01(\x03R\tgroupSize\x122\n" +
+	"\bsequence\x18\x05 \x01(\v2\x16.hangdump.snapshot.ArgR\bsequence\x122\n" +
+	"\belements\x18\x06 \x01(\v2\x16.hangdump.snapshot.ArgR\belements\x129\n" +
+	"\felements_out\x18\a \x01(\v2\x16.hangdump.snapshot.ArgR\velementsOut\x123\n" +
+	"\tdata_type\x18\b \x01(\v2\x16.hangdump.snapshot.ArgR\bdataType\"/\n" +
+	"\x03Arg\x12\x12\n" +
+	"\x04form\x18\x01 \x01(\rR\x04form\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value\"w\n" +
 	"\aMissing\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\rR\x04kind\x12\x14\n" +
 	"\x05world\x18\x02 \x01(\rR\x05world\x12\x14\n" +
@@ -1946,7 +2131,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),  // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),       // 1: hangdump.snapshot.Job
@@ -1962,12 +2147,14 @@ var file_snapshot_proto_goTypes = []any{
 	(*Detail)(nil),    // 11: hangdump.snapshot.Detail
 	(*Party)(nil),     // 12: hangdump.snapshot.Party
 	(*Event)(nil),     // 13: hangdump.snapshot.Event
-	(*Missing)(nil),   // 14: hangdump.snapshot.Missing
-	(*Processes)(nil), // 15: hangdump.snapshot.Processes
-	(*Threads)(nil),   // 16: hangdump.snapshot.Threads
-	(*Args)(nil),      // 17: hangdump.snapshot.Args
-	(*Waits)(nil),     // 18: hangdump.snapshot.Waits
-	(*Measures)(nil),  // 19: hangdump.snapshot.Measures
+	(*Operation)(nil), // 14: hangdump.snapshot.Operation
+	(*Arg)(nil),       // 15: hangdump.snapshot.Arg
+	(*Missing)(nil),   // 16: hangdump.snapshot.Missing
+	(*Processes)(nil), // 17: hangdump.snapshot.Processes
+	(*Threads)(nil),   // 18: hangdump.snapshot.Threads
+	(*Args)(nil),      // 19: hangdump.snapshot.Args
+	(*Waits)(nil),     // 20: hangdump.snapshot.Waits
+	(*Measures)(nil),  // 21: hangdump.snapshot.Measures
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -1982,22 +2169,27 @@ var file_snapshot_proto_depIdxs = []int32{
 	10, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
 	11, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
 	13, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
-	14, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
-	15, // 13: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
-	16, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
-	18, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	19, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	16, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
+	17, // 13: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
+	18, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
+	20, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
+	21, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
 	12, // 17: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
 	12, // 18: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	17, // 19: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	17, // 20: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	17, // 21: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	17, // 22: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 19: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	15, // 20: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	15, // 21: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	15, // 22: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	15, // 23: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	19, // 24: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	19, // 25: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	19, // 26: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	19, // 27: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -2011,7 +2203,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
