@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -22,6 +23,10 @@ func factsOf(pairs ...string) (facts []snapshot.Fact) {
 	return facts
 }
 
+func ethernet(name, address string) snapshot.Interface {
+	return snapshot.Interface{Name: name, MTU: 1500, Addresses: []netip.Prefix{netip.MustParsePrefix(address)}}
+}
+
 // cluster is six ranks on three alike hosts. All wait in one call, but for those that sleep.
 func cluster(sleepers ...int) *snapshot.Snapshot {
 	ranks := make([]rank, 6)
@@ -34,8 +39,10 @@ func cluster(sleepers ...int) *snapshot.Snapshot {
 	s := jobOf(ranks...)
 	for n := 1; n <= 3; n++ {
 		s.Hosts = append(s.Hosts, snapshot.Host{
-			Name:  fmt.Sprint("node", n),
-			Facts: factsOf("kernel=6.1", fmt.Sprint("load=", 60+n), fmt.Sprint("memory=", 9000*n), "cpus=64", fmt.Sprintf("interface=eth0 1500 10.0.0.%d/24", n), "port=mlx5_0:1"),
+			Name:       fmt.Sprint("node", n),
+			Facts:      factsOf("kernel=6.1", fmt.Sprint("load=", 60+n), fmt.Sprint("memory=", 9000*n), "cpus=64"),
+			Interfaces: []snapshot.Interface{ethernet("eth0", fmt.Sprintf("10.0.0.%d/24", n))},
+			Ports:      []snapshot.Port{{Device: "mlx5_0", Number: 1, Active: true}},
 		})
 	}
 	return s
@@ -52,7 +59,7 @@ func TestCauses(t *testing.T) {
 	}
 	bridge := func(s *snapshot.Snapshot) {
 		for i := range s.Hosts {
-			s.Hosts[i].Facts = append(s.Hosts[i].Facts, factsOf("interface=br0 1500 172.17.0.1/16")...)
+			s.Hosts[i].Interfaces = append(s.Hosts[i].Interfaces, ethernet("br0", "172.17.0.1/16"))
 		}
 	}
 	for _, c := range []struct {
@@ -82,7 +89,8 @@ func TestCauses(t *testing.T) {
 		{"alike hosts", []int{2, 3}, func(*snapshot.Snapshot) {}, "straggler likely 2-3", "All suspects are on node2|--exclude=node2|!differ"},
 		{"suspects on two hosts", []int{1, 2}, func(*snapshot.Snapshot) {}, "straggler likely 1-2", "!--exclude"},
 		{"an odd host", []int{2, 3}, func(s *snapshot.Snapshot) {
-			s.Hosts[1].Facts = factsOf("kernel=5.4", "load=200", "memory=90", "cpus=64", "interface=eth0 1500 10.0.0.2/24")
+			s.Hosts[1].Facts = factsOf("kernel=5.4", "load=200", "memory=90", "cpus=64")
+			s.Hosts[1].Ports = nil
 		}, "straggler likely 2-3", "kernel (5.4, not 6.1)|port mlx5_0:1 (none, not active)|free memory (90 MiB|load (200|!eth0"},
 		{"the rest differ among themselves", []int{2, 3}, func(s *snapshot.Snapshot) { s.Hosts[0].Facts[0].Value, s.Hosts[1].Facts[0].Value = "5.3", "5.4" }, "straggler likely 2-3", "!kernel"},
 		{"an odd program", []int{2}, func(s *snapshot.Snapshot) {

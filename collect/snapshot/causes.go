@@ -22,23 +22,16 @@ const (
 	EventHint  FactName = "hint"  // set if it only hints at an error, as "Aborting" does
 )
 
-// The facts of a host.
-const (
-	HostKernel    FactName = "kernel"
-	HostInterface FactName = "interface" // one for each that is up: "eth0 1500 10.0.0.1/24", with its MTU and addresses
-	HostPort      FactName = "port"      // one for each active RDMA port: "mlx5_0:1"
-	HostMemory    FactName = "memory"    // available, in MiB
-	HostLoad      FactName = "load"      // over the last minute
-	HostCPUs      FactName = "cpus"
-	HostBegan     FactName = "began" // when its first rank started, in Unix seconds
-)
-
 // The facts of a program.
 const (
 	MPIRelease     FactName = "mpi"         // "Open MPI 4.1.4"
 	MPITransport   FactName = "transport"   // components, parted by blanks: "pml/ob1 btl/tcp", "ch4:ucx"
 	MPICollectives FactName = "collectives" // the same, for MPI_COMM_WORLD's collectives: "coll/tuned"
 )
+
+// JobWorker is the fact of a job that names a process which is no rank and no
+// launcher, and which worked while the ranks were sampled.
+const JobWorker FactName = "worker-beside-ranks"
 
 // HandledSignal is the fact of a live process that names the signal whose handler it is in.
 const HandledSignal FactName = "handled-signal"

@@ -50,7 +50,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 		Worlds: mapped(file.Worlds, func(w *pb.World) World {
 			return World{Name: d.text(w.Name), Step: d.text(w.Step), Size: d.bounded(int(w.Size), ranges.MaxRanks, "ranks"), Searched: w.Searched}
 		}),
-		Hosts:     mapped(file.Hosts, func(h *pb.Host) Host { return Host{Name: d.text(h.Name), Facts: d.facts(h.Facts)} }),
+		Hosts:     mapped(file.Hosts, d.host),
 		Processes: d.getProcesses(),
 		Events:    mapped(file.Events, d.event),
 		Missing: mapped(file.Missing, func(m *pb.Missing) Missing {

@@ -67,7 +67,7 @@ func encode(s *Snapshot) *pb.Snapshot {
 	file.Worlds = mapped(s.Worlds, func(w World) *pb.World {
 		return &pb.World{Name: e.text(w.Name), Step: e.text(w.Step), Size: uint32(w.Size), Searched: w.Searched}
 	})
-	file.Hosts = mapped(s.Hosts, func(h Host) *pb.Host { return &pb.Host{Name: e.text(h.Name), Facts: e.facts(h.Facts)} })
+	file.Hosts = mapped(s.Hosts, e.host)
 	e.putProcesses(s.Processes)
 	e.putThreads(s.Processes)
 	e.putWaits(s.Processes)

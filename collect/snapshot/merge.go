@@ -32,7 +32,7 @@ func Merge(parts ...*Snapshot) *Snapshot {
 		}
 		for _, h := range part.Hosts {
 			to := named(&s.Hosts, hosts, h.Name)
-			*to = Host{Name: h.Name, Facts: mergeFacts(to.Facts, h.Facts)}
+			*to = mergeHosts(*to, h)
 		}
 		s.Events = appendNew(s.Events, part.Events, events)
 		s.Missing = appendNew(s.Missing, part.Missing, missing)

@@ -154,6 +154,13 @@ const (
 	EntryBreakpoint  Test = "entry-breakpoint"  // did a poller ever send or receive?
 	SharedPages      Test = "shared-pages"      // did its shared memory change?
 	TCPBytes         Test = "tcp-bytes"         // did its sockets carry anything?
+	RDMAPackets      Test = "rdma-packets"      // did the ports that it uses receive anything, for anyone?
+	WakeUps          Test = "wake-ups"          // did a sleeping thread wake? A zero is checked if no clock will wake it soon
+
+	AtRest   Test = "at-rest"   // its Window is the time since a thread last hit a breakpoint; the zeros are of that time
+	PollLoop Test = "poll-loop" // checked if a successful poll is the only way out of a poller's loop
+	Timers   Test = "timers"    // how many timers may send it a signal; left out if there is none
+	Children Test = "children"  // how many of its descendants run or will soon; left out if it has no child
 )
 
 // Outcome says what a Measure's Count is worth.

@@ -44,12 +44,6 @@ type World struct {
 	Searched bool
 }
 
-// A Host is a node and what is known of it.
-type Host struct {
-	Name  string
-	Facts []Fact
-}
-
 // A Fact is a named value, such as a host's kernel or a variable that is set.
 type Fact struct {
 	Name  FactName

@@ -135,16 +135,14 @@ func liveProgram(m *job.Member) *snapshot.Program {
 	return m.Program
 }
 
-func hostTraits(facts []snapshot.Fact) traits {
-	t := traits{}
-	for _, f := range facts {
-		switch words := strings.Fields(f.Value); {
-		case f.Name == snapshot.HostKernel:
-			t["kernel"] = f.Value
-		case f.Name == snapshot.HostInterface && len(words) > 1:
-			t["interface "+words[0]] = "MTU " + words[1]
-		case f.Name == snapshot.HostPort:
-			t["port "+f.Value] = "active"
+func hostTraits(h snapshot.Host) traits {
+	t := traits{"kernel": snapshot.Lookup(h.Facts, snapshot.HostKernel)}
+	for _, device := range h.Interfaces {
+		t["interface "+device.Name] = fmt.Sprint("MTU ", device.MTU)
+	}
+	for _, port := range h.Ports {
+		if port.Active {
+			t["port "+port.Name()] = "active"
 		}
 	}
 	return t
@@ -156,7 +154,7 @@ func (s *Scene) hostDifferences(host string, elsewhere job.Group) []string {
 		others[name] = true
 	}
 	var own []snapshot.Fact
-	var rest []traits
+	var ownTraits, rest []traits
 	var memories, loads []float64
 	value := func(facts []snapshot.Fact, name snapshot.FactName) float64 {
 		n, _ := strconv.ParseFloat(snapshot.Lookup(facts, name), 64)
@@ -166,16 +164,16 @@ func (s *Scene) hostDifferences(host string, elsewhere job.Group) []string {
 		switch {
 		case snapshot.Lookup(h.Facts, snapshot.HostLoad) == "": // its agent was cut short
 		case h.Name == host:
-			own = h.Facts
+			own, ownTraits = h.Facts, []traits{hostTraits(h)}
 		case others[h.Name]:
-			rest = append(rest, hostTraits(h.Facts))
+			rest = append(rest, hostTraits(h))
 			memories, loads = append(memories, value(h.Facts, snapshot.HostMemory)), append(loads, value(h.Facts, snapshot.HostLoad))
 		}
 	}
 	if own == nil || rest == nil {
 		return nil
 	}
-	found := differences([]traits{hostTraits(own)}, rest)
+	found := differences(ownTraits, rest)
 	// No two hosts agree on these, so only one that is far from all others counts.
 	if memory, least := value(own, snapshot.HostMemory), slices.Min(memories); snapshot.Lookup(own, snapshot.HostMemory) != "" && memory < least/4 {
 		found = append(found, fmt.Sprintf("free memory (%s MiB, not %s or more)", number(int(memory)), number(int(least))))

@@ -5,12 +5,10 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"hangdump/analyze/internal/advice"
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
-	"hangdump/collect/snapshot"
 )
 
 // A holding is the hosts that have one address.
@@ -22,14 +20,10 @@ type holding struct {
 func (s *Scene) addresses() map[netip.Addr]holding {
 	held := map[netip.Addr]holding{}
 	for _, host := range s.Snapshot.Hosts {
-		for _, f := range host.Facts {
-			if f.Name != snapshot.HostInterface {
-				continue
-			}
-			words := strings.Fields(f.Value)
-			for _, word := range words {
-				if prefix, err := netip.ParsePrefix(word); err == nil && !slices.Contains(lastOf(held[prefix.Addr()].hosts), host.Name) {
-					held[prefix.Addr()] = holding{words[0], append(held[prefix.Addr()].hosts, host.Name)}
+		for _, device := range host.Interfaces {
+			for _, prefix := range device.Addresses {
+				if hosts := held[prefix.Addr()].hosts; !slices.Contains(lastOf(hosts), host.Name) {
+					held[prefix.Addr()] = holding{device.Name, append(hosts, host.Name)}
 				}
 			}
 		}

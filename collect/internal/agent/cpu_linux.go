@@ -9,14 +9,13 @@ import (
 
 // A cpu is how the kernel presents one architecture.
 type cpu struct {
-	unwind           *unwind.CPU // nil if its stacks cannot be walked
-	breakpointLength uint64
+	unwind *unwind.CPU // nil if its stacks cannot be walked
 }
 
 var thisCPU = map[string]cpu{
-	"amd64":   {unwind.AMD64, 8},
-	"arm64":   {unwind.ARM64, 4},
-	"ppc64le": {unwind.PPC64LE, 4},
+	"amd64":   {unwind.AMD64},
+	"arm64":   {unwind.ARM64},
+	"ppc64le": {unwind.PPC64LE},
 }[runtime.GOARCH]
 
 func (r *registers) dwarf() unwind.Regs { return thisCPU.unwind.Regs(r[:]) }

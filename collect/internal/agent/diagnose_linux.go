@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
 
 	"golang.org/x/sys/unix"
@@ -132,20 +133,15 @@ func (e echo) attach(ctx context.Context) error {
 }
 
 func (e echo) breakpoint(ctx context.Context) error {
-	if err := tryBreakpoint(); err != nil {
+	if err := probe.TryBreakpoint(); err != nil {
 		return err
 	}
 	entry, err := e.turn(ctx)
 	if err != nil {
 		return err
 	}
-	b, err := arm(e.cmd.Process.Pid, entry.PC)
-	if err != nil {
+	return probe.TryBreakpointIn(e.cmd.Process.Pid, entry.PC, func() error {
+		_, err := e.turn(ctx)
 		return err
-	}
-	defer b.close()
-	if _, err := e.turn(ctx); err != nil {
-		return err
-	}
-	return b.fired()
+	})
 }

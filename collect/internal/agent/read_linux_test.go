@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/testtool"
 	"hangdump/collect/snapshot"
@@ -216,7 +217,7 @@ func TestDiagnose(t *testing.T) {
 	if len(checks) != 3 || checks[0].Name != "attach" || !checks[0].OK {
 		t.Fatalf("checks %+v", checks)
 	}
-	if works := tryBreakpoint() == nil; checks[2].OK != works || checks[2].Fatal || !works && checks[2].Remedy == "" {
+	if works := probe.TryBreakpoint() == nil; checks[2].OK != works || checks[2].Fatal || !works && checks[2].Remedy == "" {
 		t.Errorf("check %+v, though breakpoints work: %v", checks[2], works)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/discover"
+	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/ranges"
@@ -91,15 +92,16 @@ type node struct {
 
 // sampleOften begins with a part that already holds what discovery found.
 func (n *node) sampleOften(ctx context.Context, request Request, part *snapshot.Snapshot, emit func(*snapshot.Snapshot) error) error {
-	progress := newProgress()
-	defer progress.close()
+	tests := probe.Start()
+	defer tests.Close()
 	for left := request.Samples; left > 0 && len(n.targets) > 0; left-- {
 		began := time.Now()
+		tests.BeforeSample(ctx)
 		looks := n.sample(ctx, part)
 		if ctx.Err() != nil {
 			return ctx.Err() // a sample that was cut short would show threads without stacks
 		}
-		progress.observe(ctx, looks, left == 1)
+		tests.Observe(ctx, forProbe(looks), left == 1)
 		// However slow the sample was, the ranks get time to hit the breakpoints.
 		rest := time.After(max(request.Interval-time.Since(began), request.Interval/2))
 		if err := emit(part); err != nil {
@@ -117,10 +119,25 @@ func (n *node) sampleOften(ctx context.Context, request Request, part *snapshot.
 	for _, t := range n.targets {
 		part.Processes = append(part.Processes, n.process(t))
 	}
-	if progress.finish(ctx, n.targets, part.Processes); ctx.Err() != nil {
+	ports := tests.Finish(ctx, part.Processes)
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	part.Hosts = append(part.Hosts, snapshot.Host{Name: n.host, Ports: ports})
 	return emit(n.complete(part))
+}
+
+// forProbe hands a sample to the tests of progress.
+func forProbe(looks []*look) []probe.Process {
+	processes := make([]probe.Process, len(looks))
+	for i, l := range looks {
+		processes[i] = probe.Process{PID: l.pid, Via: l.via, Shared: l.maps.Shared, Modules: l.binaries.modules}
+		for _, th := range l.threads {
+			thread := probe.Thread{TID: th.tid, State: th.state, Syscall: th.entry, Block: th.block, Stack: th.stack, Trace: th.trace}
+			processes[i].Threads = append(processes[i].Threads, thread)
+		}
+	}
+	return processes
 }
 
 // sample adds one sample of every target to the part, and returns the looks that succeeded.

@@ -2,15 +2,15 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"net"
-	"path/filepath"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
 	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
 )
@@ -30,8 +30,9 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		more, _ := bounded.Call(ctx, logPatience, func() ([]snapshot.Fact, error) { return append(loadFacts(), networkFacts()...), nil })
-		found.Hosts = []snapshot.Host{{Name: n.host, Facts: append(facts, more...)}}
+		host, _ := bounded.Call(ctx, logPatience, func() (snapshot.Host, error) { return describeHost(request), nil })
+		host.Name, host.Facts = n.host, append(facts, host.Facts...)
+		found.Hosts = []snapshot.Host{host}
 		if request.Logs == nil {
 			return
 		}
@@ -52,6 +53,14 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 	}
 }
 
+func describeHost(request Request) snapshot.Host {
+	host := snapshot.Host{Facts: loadFacts(), Interfaces: interfaces()}
+	if request.Samples < 2 { // else the tests of progress list the ports, with their counts
+		host.Ports = probe.Ports()
+	}
+	return host
+}
+
 func loadFacts() []snapshot.Fact {
 	const proc = procfs.Dir("/proc")
 	load, _, _ := strings.Cut(proc.Text("loadavg"), " ")
@@ -66,29 +75,23 @@ func loadFacts() []snapshot.Fact {
 	return facts
 }
 
-func networkFacts() (facts []snapshot.Fact) {
+func interfaces() (found []snapshot.Interface) {
 	const most = 64 // a host of containers has one interface for each
-	interfaces, _ := net.Interfaces()
-	for _, device := range interfaces[:min(len(interfaces), most)] {
+	devices, _ := net.Interfaces()
+	for _, device := range devices[:min(len(devices), most)] {
 		if device.Flags&(net.FlagUp|net.FlagLoopback) != net.FlagUp {
 			continue
 		}
 		addresses, _ := device.Addrs()
-		var routable []string
+		var routable []netip.Prefix
 		for _, address := range addresses[:min(len(addresses), most)] {
-			if network, ok := address.(*net.IPNet); ok && (network.IP.IsGlobalUnicast() || network.IP.To4() != nil) {
-				routable = append(routable, network.String())
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil && (prefix.Addr().IsGlobalUnicast() || prefix.Addr().Is4()) {
+				routable = append(routable, prefix)
 			}
 		}
 		if len(routable) > 0 {
-			facts = append(facts, snapshot.Fact{Name: snapshot.HostInterface, Value: fmt.Sprintf("%s %d %s", device.Name, device.MTU, strings.Join(routable, " "))})
+			found = append(found, snapshot.Interface{Name: device.Name, MTU: device.MTU, Addresses: routable})
 		}
 	}
-	ports, _ := filepath.Glob("/sys/class/infiniband/*/ports/*")
-	for _, port := range ports {
-		if strings.HasSuffix(procfs.Dir(port).Text("state"), ": ACTIVE") {
-			facts = append(facts, snapshot.Fact{Name: snapshot.HostPort, Value: filepath.Base(filepath.Join(port, "../..")) + ":" + filepath.Base(port)})
-		}
-	}
-	return facts
+	return found
 }

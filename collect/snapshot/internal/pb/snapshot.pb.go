@@ -369,6 +369,8 @@ type Host struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          uint32                 `protobuf:"varint,1,opt,name=name,proto3" json:"name,omitempty"`
 	Facts         []uint32               `protobuf:"varint,2,rep,packed,name=facts,proto3" json:"facts,omitempty"`
+	Interfaces    []*Interface           `protobuf:"bytes,3,rep,name=interfaces,proto3" json:"interfaces,omitempty"`
+	Ports         []*Port                `protobuf:"bytes,4,rep,name=ports,proto3" json:"ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -417,6 +419,172 @@ func (x *Host) GetFacts() []uint32 {
 	return nil
 }
 
+func (x *Host) GetInterfaces() []*Interface {
+	if x != nil {
+		return x.Interfaces
+	}
+	return nil
+}
+
+func (x *Host) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+type Interface struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          uint32                 `protobuf:"varint,1,opt,name=name,proto3" json:"name,omitempty"`
+	Mtu           uint32                 `protobuf:"varint,2,opt,name=mtu,proto3" json:"mtu,omitempty"`
+	Addresses     []uint32               `protobuf:"varint,3,rep,packed,name=addresses,proto3" json:"addresses,omitempty"` // text: "10.0.0.1/24"
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Interface) Reset() {
+	*x = Interface{}
+	mi := &file_snapshot_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Interface) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Interface) ProtoMessage() {}
+
+func (x *Interface) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Interface.ProtoReflect.Descriptor instead.
+func (*Interface) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Interface) GetName() uint32 {
+	if x != nil {
+		return x.Name
+	}
+	return 0
+}
+
+func (x *Interface) GetMtu() uint32 {
+	if x != nil {
+		return x.Mtu
+	}
+	return 0
+}
+
+func (x *Interface) GetAddresses() []uint32 {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+type Port struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Device        uint32                 `protobuf:"varint,1,opt,name=device,proto3" json:"device,omitempty"`
+	Number        uint32                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Active        bool                   `protobuf:"varint,3,opt,name=active,proto3" json:"active,omitempty"`
+	InUse         bool                   `protobuf:"varint,4,opt,name=in_use,json=inUse,proto3" json:"in_use,omitempty"`
+	Received      uint64                 `protobuf:"varint,5,opt,name=received,proto3" json:"received,omitempty"`
+	Retries       uint64                 `protobuf:"varint,6,opt,name=retries,proto3" json:"retries,omitempty"`
+	Window        int64                  `protobuf:"varint,7,opt,name=window,proto3" json:"window,omitempty"` // milliseconds
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Port) Reset() {
+	*x = Port{}
+	mi := &file_snapshot_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Port) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Port) ProtoMessage() {}
+
+func (x *Port) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Port.ProtoReflect.Descriptor instead.
+func (*Port) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Port) GetDevice() uint32 {
+	if x != nil {
+		return x.Device
+	}
+	return 0
+}
+
+func (x *Port) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Port) GetActive() bool {
+	if x != nil {
+		return x.Active
+	}
+	return false
+}
+
+func (x *Port) GetInUse() bool {
+	if x != nil {
+		return x.InUse
+	}
+	return false
+}
+
+func (x *Port) GetReceived() uint64 {
+	if x != nil {
+		return x.Received
+	}
+	return 0
+}
+
+func (x *Port) GetRetries() uint64 {
+	if x != nil {
+		return x.Retries
+	}
+	return 0
+}
+
+func (x *Port) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
+}
+
 type Module struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          uint32                 `protobuf:"varint,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -427,7 +595,7 @@ type Module struct {
 
 func (x *Module) Reset() {
 	*x = Module{}
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +607,7 @@ func (x *Module) String() string {
 func (*Module) ProtoMessage() {}
 
 func (x *Module) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +620,7 @@ func (x *Module) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Module.ProtoReflect.Descriptor instead.
 func (*Module) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Module) GetPath() uint32 {
@@ -489,7 +657,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +669,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +682,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Frame) GetRaw() uint32 {
@@ -611,7 +779,7 @@ type Stack struct {
 
 func (x *Stack) Reset() {
 	*x = Stack{}
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +791,7 @@ func (x *Stack) String() string {
 func (*Stack) ProtoMessage() {}
 
 func (x *Stack) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +804,7 @@ func (x *Stack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stack.ProtoReflect.Descriptor instead.
 func (*Stack) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Stack) GetFrames() []uint32 {
@@ -666,7 +834,7 @@ type Program struct {
 
 func (x *Program) Reset() {
 	*x = Program{}
-	mi := &file_snapshot_proto_msgTypes[7]
+	mi := &file_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +846,7 @@ func (x *Program) String() string {
 func (*Program) ProtoMessage() {}
 
 func (x *Program) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[7]
+	mi := &file_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +859,7 @@ func (x *Program) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Program.ProtoReflect.Descriptor instead.
 func (*Program) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Program) GetExecutable() uint32 {
@@ -741,7 +909,7 @@ type Comm struct {
 
 func (x *Comm) Reset() {
 	*x = Comm{}
-	mi := &file_snapshot_proto_msgTypes[8]
+	mi := &file_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +921,7 @@ func (x *Comm) String() string {
 func (*Comm) ProtoMessage() {}
 
 func (x *Comm) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[8]
+	mi := &file_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +934,7 @@ func (x *Comm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Comm.ProtoReflect.Descriptor instead.
 func (*Comm) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Comm) GetName() uint32 {
@@ -807,7 +975,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +987,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[9]
+	mi := &file_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +1000,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Schedule) GetTimes() []int64 {
@@ -858,7 +1026,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +1038,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[10]
+	mi := &file_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +1051,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Block) GetKind() uint32 {
@@ -956,7 +1124,7 @@ type Detail struct {
 
 func (x *Detail) Reset() {
 	*x = Detail{}
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1136,7 @@ func (x *Detail) String() string {
 func (*Detail) ProtoMessage() {}
 
 func (x *Detail) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1149,7 @@ func (x *Detail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detail.ProtoReflect.Descriptor instead.
 func (*Detail) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Detail) GetSignal() uint32 {
@@ -1030,7 +1198,7 @@ type Party struct {
 
 func (x *Party) Reset() {
 	*x = Party{}
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1210,7 @@ func (x *Party) String() string {
 func (*Party) ProtoMessage() {}
 
 func (x *Party) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1223,7 @@ func (x *Party) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Party.ProtoReflect.Descriptor instead.
 func (*Party) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Party) GetRanks() uint32 {
@@ -1099,7 +1267,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1279,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1292,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Event) GetKind() uint32 {
@@ -1220,7 +1388,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1400,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1413,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Operation) GetLibrary() uint32 {
@@ -1314,7 +1482,7 @@ type Arg struct {
 
 func (x *Arg) Reset() {
 	*x = Arg{}
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1494,7 @@ func (x *Arg) String() string {
 func (*Arg) ProtoMessage() {}
 
 func (x *Arg) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1507,7 @@ func (x *Arg) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arg.ProtoReflect.Descriptor instead.
 func (*Arg) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Arg) GetForm() uint32 {
@@ -1369,7 +1537,7 @@ type Missing struct {
 
 func (x *Missing) Reset() {
 	*x = Missing{}
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1549,7 @@ func (x *Missing) String() string {
 func (*Missing) ProtoMessage() {}
 
 func (x *Missing) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1562,7 @@ func (x *Missing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Missing.ProtoReflect.Descriptor instead.
 func (*Missing) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Missing) GetKind() uint32 {
@@ -1453,7 +1621,7 @@ type Processes struct {
 
 func (x *Processes) Reset() {
 	*x = Processes{}
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1633,7 @@ func (x *Processes) String() string {
 func (*Processes) ProtoMessage() {}
 
 func (x *Processes) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1646,7 @@ func (x *Processes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Processes.ProtoReflect.Descriptor instead.
 func (*Processes) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Processes) GetRows() uint32 {
@@ -1590,7 +1758,7 @@ type Threads struct {
 
 func (x *Threads) Reset() {
 	*x = Threads{}
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1602,7 +1770,7 @@ func (x *Threads) String() string {
 func (*Threads) ProtoMessage() {}
 
 func (x *Threads) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1615,7 +1783,7 @@ func (x *Threads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Threads.ProtoReflect.Descriptor instead.
 func (*Threads) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Threads) GetTid() []byte {
@@ -1684,7 +1852,7 @@ type Args struct {
 
 func (x *Args) Reset() {
 	*x = Args{}
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1864,7 @@ func (x *Args) String() string {
 func (*Args) ProtoMessage() {}
 
 func (x *Args) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1877,7 @@ func (x *Args) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Args.ProtoReflect.Descriptor instead.
 func (*Args) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Args) GetForm() []byte {
@@ -1745,7 +1913,7 @@ type Waits struct {
 
 func (x *Waits) Reset() {
 	*x = Waits{}
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +1925,7 @@ func (x *Waits) String() string {
 func (*Waits) ProtoMessage() {}
 
 func (x *Waits) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +1938,7 @@ func (x *Waits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waits.ProtoReflect.Descriptor instead.
 func (*Waits) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Waits) GetTid() []byte {
@@ -1865,7 +2033,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +2045,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +2058,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -1978,10 +2146,26 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\rR\x04name\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\rR\x04size\x12\x1a\n" +
-	"\bsearched\x18\x04 \x01(\bR\bsearched\"0\n" +
+	"\bsearched\x18\x04 \x01(\bR\bsearched\"\x9d\x01\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\rR\x04name\x12\x14\n" +
-	"\x05facts\x18\x02 \x03(\rR\x05facts\"7\n" +
+	"\x05facts\x18\x02 \x03(\rR\x05facts\x12<\n" +
+	"\n" +
+	"interfaces\x18\x03 \x03(\v2\x1c.hangdump.snapshot.InterfaceR\n" +
+	"interfaces\x12-\n" +
+	"\x05ports\x18\x04 \x03(\v2\x17.hangdump.snapshot.PortR\x05ports\"O\n" +
+	"\tInterface\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\rR\x04name\x12\x10\n" +
+	"\x03mtu\x18\x02 \x01(\rR\x03mtu\x12\x1c\n" +
+	"\taddresses\x18\x03 \x03(\rR\taddresses\"\xb3\x01\n" +
+	"\x04Port\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\rR\x06device\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\x12\x16\n" +
+	"\x06active\x18\x03 \x01(\bR\x06active\x12\x15\n" +
+	"\x06in_use\x18\x04 \x01(\bR\x05inUse\x12\x1a\n" +
+	"\breceived\x18\x05 \x01(\x04R\breceived\x12\x18\n" +
+	"\aretries\x18\x06 \x01(\x04R\aretries\x12\x16\n" +
+	"\x06window\x18\a \x01(\x03R\x06window\"7\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\rR\x04path\x12\x19\n" +
 	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"\x9b\x02\n" +
@@ -2131,65 +2315,69 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),  // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),       // 1: hangdump.snapshot.Job
 	(*World)(nil),     // 2: hangdump.snapshot.World
 	(*Host)(nil),      // 3: hangdump.snapshot.Host
-	(*Module)(nil),    // 4: hangdump.snapshot.Module
-	(*Frame)(nil),     // 5: hangdump.snapshot.Frame
-	(*Stack)(nil),     // 6: hangdump.snapshot.Stack
-	(*Program)(nil),   // 7: hangdump.snapshot.Program
-	(*Comm)(nil),      // 8: hangdump.snapshot.Comm
-	(*Schedule)(nil),  // 9: hangdump.snapshot.Schedule
-	(*Block)(nil),     // 10: hangdump.snapshot.Block
-	(*Detail)(nil),    // 11: hangdump.snapshot.Detail
-	(*Party)(nil),     // 12: hangdump.snapshot.Party
-	(*Event)(nil),     // 13: hangdump.snapshot.Event
-	(*Operation)(nil), // 14: hangdump.snapshot.Operation
-	(*Arg)(nil),       // 15: hangdump.snapshot.Arg
-	(*Missing)(nil),   // 16: hangdump.snapshot.Missing
-	(*Processes)(nil), // 17: hangdump.snapshot.Processes
-	(*Threads)(nil),   // 18: hangdump.snapshot.Threads
-	(*Args)(nil),      // 19: hangdump.snapshot.Args
-	(*Waits)(nil),     // 20: hangdump.snapshot.Waits
-	(*Measures)(nil),  // 21: hangdump.snapshot.Measures
+	(*Interface)(nil), // 4: hangdump.snapshot.Interface
+	(*Port)(nil),      // 5: hangdump.snapshot.Port
+	(*Module)(nil),    // 6: hangdump.snapshot.Module
+	(*Frame)(nil),     // 7: hangdump.snapshot.Frame
+	(*Stack)(nil),     // 8: hangdump.snapshot.Stack
+	(*Program)(nil),   // 9: hangdump.snapshot.Program
+	(*Comm)(nil),      // 10: hangdump.snapshot.Comm
+	(*Schedule)(nil),  // 11: hangdump.snapshot.Schedule
+	(*Block)(nil),     // 12: hangdump.snapshot.Block
+	(*Detail)(nil),    // 13: hangdump.snapshot.Detail
+	(*Party)(nil),     // 14: hangdump.snapshot.Party
+	(*Event)(nil),     // 15: hangdump.snapshot.Event
+	(*Operation)(nil), // 16: hangdump.snapshot.Operation
+	(*Arg)(nil),       // 17: hangdump.snapshot.Arg
+	(*Missing)(nil),   // 18: hangdump.snapshot.Missing
+	(*Processes)(nil), // 19: hangdump.snapshot.Processes
+	(*Threads)(nil),   // 20: hangdump.snapshot.Threads
+	(*Args)(nil),      // 21: hangdump.snapshot.Args
+	(*Waits)(nil),     // 22: hangdump.snapshot.Waits
+	(*Measures)(nil),  // 23: hangdump.snapshot.Measures
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
 	2,  // 1: hangdump.snapshot.Snapshot.worlds:type_name -> hangdump.snapshot.World
 	3,  // 2: hangdump.snapshot.Snapshot.hosts:type_name -> hangdump.snapshot.Host
-	4,  // 3: hangdump.snapshot.Snapshot.modules:type_name -> hangdump.snapshot.Module
-	5,  // 4: hangdump.snapshot.Snapshot.frames:type_name -> hangdump.snapshot.Frame
-	6,  // 5: hangdump.snapshot.Snapshot.stacks:type_name -> hangdump.snapshot.Stack
-	7,  // 6: hangdump.snapshot.Snapshot.programs:type_name -> hangdump.snapshot.Program
-	8,  // 7: hangdump.snapshot.Snapshot.comms:type_name -> hangdump.snapshot.Comm
-	9,  // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
-	10, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
-	11, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
-	13, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
-	16, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
-	17, // 13: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
-	18, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
-	20, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	21, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
-	12, // 17: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	12, // 18: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	14, // 19: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	15, // 20: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	15, // 21: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	15, // 22: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	15, // 23: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	19, // 24: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	19, // 25: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	19, // 26: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	19, // 27: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	6,  // 3: hangdump.snapshot.Snapshot.modules:type_name -> hangdump.snapshot.Module
+	7,  // 4: hangdump.snapshot.Snapshot.frames:type_name -> hangdump.snapshot.Frame
+	8,  // 5: hangdump.snapshot.Snapshot.stacks:type_name -> hangdump.snapshot.Stack
+	9,  // 6: hangdump.snapshot.Snapshot.programs:type_name -> hangdump.snapshot.Program
+	10, // 7: hangdump.snapshot.Snapshot.comms:type_name -> hangdump.snapshot.Comm
+	11, // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
+	12, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
+	13, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
+	15, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
+	18, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
+	19, // 13: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
+	20, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
+	22, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
+	23, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	4,  // 17: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 18: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	14, // 19: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	14, // 20: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	16, // 21: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	17, // 22: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	17, // 23: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	17, // 24: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	17, // 25: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	21, // 26: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	21, // 27: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	21, // 28: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	21, // 29: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -2203,7 +2391,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

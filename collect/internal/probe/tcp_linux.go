@@ -1,4 +1,4 @@
-package agent
+package probe
 
 import (
 	"cmp"
@@ -11,15 +11,15 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// trafficWatch sees whether the ranks' TCP connections carry anything.
-type trafficWatch struct {
+// tcpWatch sees whether the ranks' TCP connections carry anything.
+type tcpWatch struct {
 	began  time.Time
 	before map[uint64]procfs.Socket
 	err    error
 }
 
-func watchTraffic(ctx context.Context) *trafficWatch {
-	w := &trafficWatch{began: time.Now()}
+func watchTCP(ctx context.Context) *tcpWatch {
+	w := &tcpWatch{began: time.Now()}
 	w.before, w.err = bounded.Call(ctx, bounded.Patience, procfs.TCPSockets)
 	return w
 }
@@ -30,16 +30,16 @@ type traffic struct {
 	unanswered []snapshot.Connection
 }
 
-func (w *trafficWatch) finish(ctx context.Context, targets []*target) []bounded.Result[traffic] {
+func (w *tcpWatch) finish(ctx context.Context, pids []int) []bounded.Result[traffic] {
 	after, err := bounded.Call(ctx, bounded.Patience, procfs.TCPSockets)
 	window := time.Since(w.began)
 	network := procfs.Dir("/proc/self").Link("ns/net")
-	return bounded.Each(ctx, bounded.Patience, targets, func(t *target) (found traffic, _ error) {
+	return bounded.Each(ctx, bounded.Patience, pids, func(pid int) (found traffic, _ error) {
 		m := snapshot.Measure{Test: snapshot.TCPBytes, Window: window, Outcome: snapshot.Refused}
-		if w.err != nil || err != nil || procfs.Process(t.pid).Link("ns/net") != network {
+		if w.err != nil || err != nil || procfs.Process(pid).Link("ns/net") != network {
 			return traffic{measures: []snapshot.Measure{m}}, nil //nolint:nilerr // The measure says that it was refused.
 		}
-		inodes, err := procfs.SocketsOf(procfs.Process(t.pid))
+		inodes, err := procfs.SocketsOf(procfs.Process(pid))
 		for inode := range inodes {
 			now, ok := after[inode]
 			if !ok {

@@ -1,7 +1,8 @@
-package agent
+package probe
 
 import (
 	"slices"
+	"time"
 
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
@@ -16,22 +17,15 @@ type callSite struct {
 }
 
 // blockingCall returns the blocking MPI call that a thread is in, if its caller is known.
-func (th *thread) blockingCall(site known.Site) (callSite, bool) {
-	if !known.KindOf(site.Call).Blocks() || site.Caller >= len(th.stack.Frames) {
+func (th *Thread) blockingCall(site known.Site) (callSite, bool) {
+	if !known.KindOf(site.Call).Blocks() || site.Caller >= len(th.Stack.Frames) {
 		return callSite{}, false
 	}
-	// The stack has a frame for each inlined call, and the trace has not. Only
-	// the innermost of such a group made the call that the return address follows.
-	index := 0
-	for _, frame := range th.stack.Frames[:site.Caller] {
-		if !frame.Inlined {
-			index++
-		}
-	}
-	if index == 0 || index >= len(th.trace.Frames) || th.trace.Frames[index].Exact {
+	index := th.frameOf(site.Caller)
+	if index == 0 || index >= len(th.Trace.Frames) || th.Trace.Frames[index].Exact {
 		return callSite{}, false
 	}
-	return callSite{site.Call, th.trace.Frames[index].PC, th.trace.Frames[index-1].CFA}, true
+	return callSite{site.Call, th.Trace.Frames[index].PC, th.Trace.Frames[index-1].CFA}, true
 }
 
 // A watch is a breakpoint, and what later samples say about trusting its zero.
@@ -44,14 +38,15 @@ type watch struct {
 	slept     bool // which excuses it from running
 }
 
-// threadWatch keeps one thread's breakpoints from sample to sample. The first
-// sign of movement answers the question, and ends them all. A hit on a poll is
-// no such sign: it only tells a poller from a thread that computes.
+// threadWatch keeps one thread's breakpoints from sample to sample. After
+// each sign of movement it begins anew, since a thread may come to hang within the
+// look. A hit on a poll is no such sign: it only tells a poller from a thread that computes.
 type threadWatch struct {
 	tid      int
 	refused  bool // breakpoints do not work on this node
 	measures []snapshot.Measure
-	moved    bool
+	moved    bool      // since the breakpoints were last set
+	restedAt time.Time // when they were set after the last movement
 
 	site     callSite
 	onReturn *watch
@@ -61,30 +56,31 @@ type threadWatch struct {
 	entries   []entry // those that have waited longest for a slot come first
 	tried     map[entry]bool
 	onEntries []*watch
+	loop      pollLoopCheck
 }
 
 // observe judges the armed breakpoints by a sample that was taken after arming them.
-func (w *threadWatch) observe(th *thread) {
+func (w *threadWatch) observe(th *Thread) {
 	var site known.Site
-	if th.stack != nil {
-		site = known.Locate(th.stack.Frames)
+	if th.Stack != nil {
+		site = known.Locate(th.Stack.Frames)
 	}
-	halted := !slices.Contains([]snapshot.State{snapshot.Running, snapshot.Sleeping, snapshot.Uninterruptible}, th.state)
+	halted := !slices.Contains([]snapshot.State{snapshot.Running, snapshot.Sleeping, snapshot.Uninterruptible}, th.State)
 	for _, armed := range w.armed() {
 		armed.spoiled = armed.spoiled || halted
-		armed.slept = armed.slept || th.state != snapshot.Running
+		armed.slept = armed.slept || th.State != snapshot.Running
 		armed.confirmed = armed.confirmed || armed != w.onReturn
 		if count, err := armed.read(); err == nil && count.hits > 0 {
 			w.hit(armed)
 		}
 	}
-	if th.stack == nil {
+	if th.Stack == nil {
 		return
 	}
 
 	now, blocked := th.blockingCall(site)
 	// A stack that was cut short does not show that the thread has left its call.
-	whole := th.stack.End == snapshot.EndOutermost
+	whole := th.Stack.End == snapshot.EndOutermost
 	switch {
 	case w.onReturn == nil:
 	case now == w.site:
@@ -119,8 +115,7 @@ func (w *threadWatch) armed() []*watch {
 // rearm sets the breakpoints for the time until the next sample.
 func (w *threadWatch) rearm() {
 	if w.moved {
-		w.closeAll()
-		return
+		w.beginAnew()
 	}
 	free := slots
 	if w.site.call != "" {
@@ -152,6 +147,14 @@ func (w *threadWatch) rearm() {
 	}
 }
 
+// beginAnew keeps the hits, and drops what was learnt of the thread's last place.
+func (w *threadWatch) beginAnew() {
+	w.closeAll()
+	w.measures = slices.DeleteFunc(w.measures, func(m snapshot.Measure) bool { return m.Count == 0 })
+	w.moved, w.restedAt, w.loop = false, time.Now(), pollLoopCheck{}
+	clear(w.tried)
+}
+
 func (w *threadWatch) arm(test snapshot.Test, e entry) *watch {
 	if !w.refused {
 		b, err := arm(w.tid, e.address)
@@ -179,18 +182,19 @@ func (w *threadWatch) close(armed *watch) {
 	w.record(m)
 }
 
-// record keeps one measure for each test and call. The turns of an entry
+// record keeps one hit and one zero for each test and call. The turns of an entry
 // breakpoint add up; a return breakpoint that was set anew is about another
-// activation, and replaces the old one.
+// activation, and replaces the old zero.
 func (w *threadWatch) record(m snapshot.Measure) {
 	i := slices.IndexFunc(w.measures, func(old snapshot.Measure) bool {
-		return old.Test == m.Test && (old.Call == m.Call || m.Test == snapshot.ReturnBreakpoint)
+		sameCall := old.Call == m.Call || m.Test == snapshot.ReturnBreakpoint && m.Count == 0
+		return old.Test == m.Test && sameCall && (old.Count > 0) == (m.Count > 0)
 	})
 	switch {
 	case i < 0:
 		w.measures = append(w.measures, m)
 	case w.measures[i].Count > 0:
-	case m.Test == snapshot.ReturnBreakpoint || m.Count > 0:
+	case m.Test == snapshot.ReturnBreakpoint:
 		w.measures[i] = m
 	case w.measures[i].Outcome == m.Outcome:
 		w.measures[i].Window += m.Window
@@ -210,11 +214,20 @@ func (w *threadWatch) closeAll() {
 // never had their turn.
 func (w *threadWatch) finish() []snapshot.Measure {
 	w.closeAll()
+	if w.moved {
+		return slices.DeleteFunc(w.measures, func(m snapshot.Measure) bool { return m.Count == 0 })
+	}
 	untried := slices.ContainsFunc(w.entries, func(e entry) bool { return !w.tried[e] && !isPoll(e.call) })
 	for i, m := range w.measures {
 		if untried && m.Test == snapshot.EntryBreakpoint && m.Outcome == snapshot.Checked && m.Count == 0 {
 			w.measures[i].Outcome = snapshot.Doubtful
 		}
+	}
+	if !w.restedAt.IsZero() {
+		w.measures = append(w.measures, snapshot.Measure{Test: snapshot.AtRest, Outcome: snapshot.Checked, TID: w.tid, Window: time.Since(w.restedAt)})
+	}
+	if w.polls {
+		w.measures = append(w.measures, w.loop.measure(w.tid))
 	}
 	return w.measures
 }

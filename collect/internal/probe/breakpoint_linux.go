@@ -1,4 +1,4 @@
-package agent
+package probe
 
 import (
 	"encoding/binary"
@@ -14,6 +14,9 @@ import (
 
 // slots is the number of breakpoints that a thread can have.
 const slots = 4
+
+// breakpointLength is the length that each CPU's kernel wants for a breakpoint on an instruction.
+var breakpointLength = map[string]uint64{"amd64": 8, "arm64": 4, "ppc64le": 4}
 
 // A breakpoint is a hardware counter on one instruction of one thread. It
 // writes nothing, sends no signal, and ends with the agent at the latest.
@@ -31,7 +34,7 @@ func arm(tid int, address uint64) (breakpoint, error) {
 		Size:        uint32(unsafe.Sizeof(unix.PerfEventAttr{})),
 		Bp_type:     execute,
 		Ext1:        address,
-		Ext2:        thisCPU.breakpointLength,
+		Ext2:        breakpointLength[runtime.GOARCH],
 		Sample:      1,
 		Read_format: unix.PERF_FORMAT_TOTAL_TIME_RUNNING,
 		Bits:        unix.PerfBitDisabled | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv,
@@ -67,22 +70,24 @@ func (b breakpoint) close() { unix.Close(b.fd) }
 
 var errNeverFires = errors.New("the kernel accepts breakpoints, but they never fire")
 
-// tryBreakpoint proves on the agent's own code that breakpoints fire here.
+// TryBreakpoint proves on the agent's own code that breakpoints fire here.
 // Some hypervisors and sandboxes accept them and count nothing.
-func tryBreakpoint() error {
+func TryBreakpoint() error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	b, err := arm(0, canaryAddress())
+	return TryBreakpointIn(0, canaryAddress(), func() error { canary(); return nil })
+}
+
+// TryBreakpointIn returns an error unless a breakpoint fires in a thread that reach leads to its address.
+func TryBreakpointIn(tid int, address uint64, reach func() error) error {
+	b, err := arm(tid, address)
 	if err != nil {
 		return err
 	}
 	defer b.close()
-	canary()
-	return b.fired()
-}
-
-// fired returns an error unless the breakpoint was hit.
-func (b breakpoint) fired() error {
+	if err := reach(); err != nil {
+		return err
+	}
 	count, err := b.read()
 	if err == nil && count.hits == 0 {
 		return errNeverFires

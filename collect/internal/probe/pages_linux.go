@@ -1,4 +1,4 @@
-package agent
+package probe
 
 import (
 	"context"
@@ -22,7 +22,7 @@ const (
 // ranks map is read once.
 type pageWatch struct {
 	seed  maphash.Seed
-	ranks map[*target]*rankPages
+	ranks map[int]*rankPages // by pid
 
 	mu    sync.Mutex
 	pages map[pageKey]*sharedPage
@@ -45,11 +45,12 @@ type rankPages struct {
 	whole  bool
 }
 
-func watchPages(ctx context.Context, looks []*look) *pageWatch {
-	w := &pageWatch{seed: maphash.MakeSeed(), ranks: map[*target]*rankPages{}, pages: map[pageKey]*sharedPage{}}
-	for i, r := range bounded.Each(ctx, 2*bounded.Patience, looks, func(l *look) (*rankPages, error) { return w.begin(l.pid, l.via, l.maps.Shared) }) {
+func watchPages(ctx context.Context, processes []Process) *pageWatch {
+	w := &pageWatch{seed: maphash.MakeSeed(), ranks: map[int]*rankPages{}, pages: map[pageKey]*sharedPage{}}
+	begin := func(p Process) (*rankPages, error) { return w.begin(p.PID, p.Via, p.Shared) }
+	for i, r := range bounded.Each(ctx, 2*bounded.Patience, processes, begin) {
 		if r.Err == nil {
-			w.ranks[looks[i].target] = r.Value
+			w.ranks[processes[i].PID] = r.Value
 		}
 	}
 	return w
@@ -65,7 +66,8 @@ func (w *pageWatch) begin(pid, tid int, mappings []unwind.Mapping) (*rankPages, 
 	buffer := make([]byte, procfs.PageSize)
 	var mapped uint64
 	for _, m := range mappings {
-		if mapped += m.End - m.Start; mapped > mostSharedSpan {
+		mapped += m.End - m.Start
+		if mapped > mostSharedSpan {
 			return r, nil
 		}
 		for address := range pagemap.Present(procfs.Span{Start: m.Start, End: m.End}) {
@@ -103,15 +105,16 @@ func (w *pageWatch) hash(page *sharedPage, buffer []byte) (uint64, error) {
 	return maphash.Bytes(w.seed, buffer), err
 }
 
-// finish reads the pages again, through those of the targets that still live.
-func (w *pageWatch) finish(ctx context.Context, targets []*target) map[*target]snapshot.Measure {
+// finish reads the pages again, through those of the processes that still live.
+func (w *pageWatch) finish(ctx context.Context, pids []int) map[int][]snapshot.Measure {
 	finished := map[*rankPages]bool{}
-	for _, r := range bounded.Each(ctx, 2*bounded.Patience, targets, func(t *target) (*rankPages, error) { return w.compare(w.ranks[t]), nil }) {
+	compare := func(pid int) (*rankPages, error) { return w.compare(w.ranks[pid]), nil }
+	for _, r := range bounded.Each(ctx, 2*bounded.Patience, pids, compare) {
 		finished[r.Value] = true
 	}
-	measures := map[*target]snapshot.Measure{}
-	for _, t := range targets {
-		r := w.ranks[t]
+	measures := map[int][]snapshot.Measure{}
+	for _, pid := range pids {
+		r := w.ranks[pid]
 		if r == nil || r.whole && len(r.pages) == 0 {
 			continue
 		}
@@ -127,7 +130,7 @@ func (w *pageWatch) finish(ctx context.Context, targets []*target) map[*target]s
 		if whole || m.Count > 0 {
 			m.Outcome = snapshot.Checked
 		}
-		measures[t] = m
+		measures[pid] = []snapshot.Measure{m}
 	}
 	return measures
 }

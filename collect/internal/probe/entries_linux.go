@@ -1,4 +1,4 @@
-package agent
+package probe
 
 import (
 	"cmp"
@@ -74,8 +74,8 @@ func (f *callFinder) callsOf(b *symbolize.Binary, static bool) []string {
 // entries returns the polls and communication calls that the executable and the
 // libraries on a stack make, in the binding in which they make them. The likely
 // ones come first.
-func (f *callFinder) entries(v *view, trace unwind.Trace) []entry {
-	modules := v.modules(known.IsMPILibrary)
+func (f *callFinder) entries(p *Process, trace unwind.Trace) []entry {
+	modules := p.Modules(known.IsMPILibrary)
 	if len(modules) == 0 {
 		return nil
 	}
