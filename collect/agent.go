@@ -29,7 +29,7 @@ type order struct {
 	Sample   *agent.Request   `json:"sample,omitempty"`
 	Logs     []logPattern     `json:"logs,omitempty"`
 	Leavers  *agent.LogSearch `json:"leavers,omitempty"`
-	Diagnose bool             `json:"diagnose,omitempty"`
+	Diagnose *agent.Request   `json:"diagnose,omitempty"` // and try the ranks that it selects
 
 	// Sum asks for a last message that holds all the others merged. A collector
 	// that gets it decodes nothing else, so the nodes share the work of merging.
@@ -122,8 +122,8 @@ func (o order) serve(ctx context.Context, node string, out *wire.Writer) (err er
 		return tailLogs(o.Logs, parts.emit)
 	case o.Leavers != nil:
 		return parts.emit(agent.SearchLogs(ctx, *o.Leavers))
-	case o.Diagnose:
-		message, err := json.Marshal(agent.Diagnose(ctx))
+	case o.Diagnose != nil:
+		message, err := json.Marshal(append(agent.Diagnose(ctx), agent.TryRanks(ctx, *o.Diagnose)...))
 		if err != nil {
 			return err
 		}

@@ -52,11 +52,7 @@ type Look struct {
 // Job finds a batch job that runs or has just ended. Root acts as the job's
 // owner from here on. The scheduler's launcher gets launcherArgs as well.
 func Job(ctx context.Context, id string, launcherArgs ...string) (*Target, error) {
-	scheduler, err := launch.FindScheduler()
-	if err != nil {
-		return nil, err
-	}
-	job, err := scheduler.Find(ctx, id)
+	scheduler, job, err := launch.FindJob(ctx, id)
 	if err != nil {
 		return nil, err
 	}

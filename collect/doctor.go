@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -18,6 +19,7 @@ type Check struct {
 	Hosts  []string // that gave this result; none for this machine
 	OK     bool
 	Fatal  bool // it failed, and so would attaching to a rank
+	Unsure bool // whether attaching works depends on the rank, and none was tried
 	Detail string
 	Remedy string
 }
@@ -25,9 +27,9 @@ type Check struct {
 // CheckTools tries the programs that start agents on other hosts.
 func CheckTools(ctx context.Context) []Check {
 	batch := Check{Name: "scheduler", Remedy: "collect --job needs the commands of Slurm, PBS or LSF, as on a login node; collect --pid and --name work without them"}
-	if scheduler, err := launch.FindScheduler(); err != nil {
+	if version, err := launch.SchedulerVersion(ctx); errors.Is(err, launch.ErrNoScheduler) {
 		batch.Detail = "squeue, qstat and bjobs are not on the PATH"
-	} else if version, err := scheduler.Version(ctx); err != nil {
+	} else if err != nil {
 		batch.Detail = err.Error()
 	} else {
 		batch = Check{Name: batch.Name, OK: true, Detail: version}
@@ -41,7 +43,7 @@ func CheckTools(ctx context.Context) []Check {
 }
 
 // Check tries on each of the target's hosts all that reading it takes, without
-// touching its processes. Hosts with the same result share a Check.
+// stopping its processes. Hosts with the same result share a Check.
 func (t *Target) Check(ctx context.Context) ([]Check, error) {
 	if t.Ended() != "" {
 		return nil, fmt.Errorf("job %s has ended (%s); name a job that runs", t.job.ID, t.Ended())
@@ -52,7 +54,7 @@ func (t *Target) Check(ctx context.Context) ([]Check, error) {
 		i, ok := index[c]
 		if !ok {
 			i, index[c] = len(checks), len(checks)
-			checks = append(checks, Check{Name: c.Name, OK: c.OK, Fatal: c.Fatal, Detail: c.Detail, Remedy: c.Remedy})
+			checks = append(checks, Check{Name: c.Name, OK: c.OK, Fatal: c.Fatal, Unsure: c.Unsure, Detail: c.Detail, Remedy: c.Remedy})
 		}
 		if host != launch.LocalHost {
 			checks[i].Hosts = append(checks[i].Hosts, host)
@@ -64,7 +66,7 @@ func (t *Target) Check(ctx context.Context) ([]Check, error) {
 	if onlySSH {
 		remedy = "make ssh NODE true work without a prompt, or give collect another command with --rsh"
 	}
-	err := t.fleet.Run(ctx, launch.Task{Args: order{Diagnose: true}.args(ctx)}, func(result launch.Result) {
+	err := t.fleet.Run(ctx, launch.Task{Args: order{Diagnose: &t.selection}.args(ctx)}, func(result launch.Result) {
 		var found []agent.Check
 		switch {
 		case result.Status != launch.Answered || len(result.Messages) == 0 || json.Unmarshal(result.Messages[0], &found) != nil:
@@ -78,6 +80,9 @@ func (t *Target) Check(ctx context.Context) ([]Check, error) {
 			add(result.Host, c)
 		}
 	})
+	if slices.ContainsFunc(checks, func(c Check) bool { return c.Name == agent.RanksCheck }) {
+		checks = slices.DeleteFunc(checks, func(c Check) bool { return c.Unsure }) // the ranks have answered that
+	}
 	if err != nil || t.job == nil || onlySSH {
 		return checks, err
 	}

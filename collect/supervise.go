@@ -18,9 +18,12 @@ type Status struct {
 var errNoSupervisor = errors.New("only Slurm's jobs can be watched by id; put hangdump watch around the job's command instead")
 
 func supervisor() (launch.Supervisor, bool) {
-	scheduler, _ := launch.FindScheduler()
-	s, ok := scheduler.(launch.Supervisor)
-	return s, ok
+	for _, scheduler := range launch.Installed() {
+		if s, ok := scheduler.(launch.Supervisor); ok {
+			return s, true
+		}
+	}
+	return nil, false
 }
 
 // EnclosingJob returns the id of the Slurm job that the caller runs in, or "".

@@ -14,10 +14,11 @@ import (
 func doctorCommand() *cobra.Command {
 	var flags targetFlags
 	cmd := &cobra.Command{
-		Use:   "doctor [--job ID]",
+		Use:   "doctor [--job ID | --pid PID]",
 		Short: "Say whether attaching will work, and if not, what to change",
 		Long: `Doctor attaches to a child of its own and tries all else that collecting needs:
-here, or with --job on that job's nodes. It does not touch the job's ranks.
+here, or with --job on that job's nodes. With --job or --pid it also asks the
+kernel whether the ranks may be read, which they do not notice.
 It exits with status 1 if attaching would fail.`,
 		Example: `  hangdump doctor
   hangdump doctor --job 10332196`,
@@ -40,6 +41,8 @@ It exits with status 1 if attaching would fail.`,
 		},
 	}
 	flags.add(cmd)
+	cmd.Flags().IntSliceVar(&flags.pids, "pid", nil, "local processes, by `PID`; a launcher stands for the ranks below it")
+	cmd.MarkFlagsMutuallyExclusive("job", "pid")
 	return cmd
 }
 
@@ -48,6 +51,9 @@ func writeChecks(cmd *cobra.Command, checks []collect.Check) error {
 	conclusion, status := "Attaching will work.", error(nil)
 	for _, check := range checks {
 		mark := "ok"
+		if check.Unsure && status == nil {
+			conclusion = "Attaching will work on ranks that allow it."
+		}
 		if check.Fatal {
 			mark, conclusion, status = "FAIL", "Attaching would fail.", exitFailed
 		} else if !check.OK {

@@ -39,7 +39,11 @@ type Request struct {
 type Check struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
-	Fatal  bool   `json:"fatal,omitempty"` // it failed, and so would attaching to a rank
+	Fatal  bool   `json:"fatal,omitempty"`  // it failed, and so would attaching to a rank
+	Unsure bool   `json:"unsure,omitempty"` // whether attaching works depends on the rank
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`
 }
+
+// RanksCheck is the name of the Check that TryRanks makes.
+const RanksCheck = "ranks"

@@ -50,6 +50,11 @@ func checkYama(scope string, privileged bool) Check {
 		return Check{Name: "yama", OK: true, Detail: "kernel.yama.ptrace_scope is 0"}
 	case privileged && (scope == "1" || scope == "2"):
 		return Check{Name: "yama", OK: true, Detail: "kernel.yama.ptrace_scope is " + scope + ", which binds other users but not this one"}
+	case scope == "1":
+		return Check{
+			Name: "yama", Unsure: true, Detail: cause + ", unless it allows others; ranks of Open MPI and UCX mostly do",
+			Remedy: "try a job's own ranks with doctor --job or --pid; for those that refuse, " + remedy,
+		}
 	default:
 		return Check{Name: "yama", Fatal: true, Detail: cause, Remedy: remedy}
 	}

@@ -229,7 +229,7 @@ func TestYama(t *testing.T) {
 		remedy     string
 	}{{"", false, ""}, {"0", false, ""}, {"1", false, "hangdump permit"}, {"1", true, ""}, {"2", false, "administrator"}, {"2", true, ""}, {"3", true, "boot"}} {
 		got := checkYama(c.scope, c.privileged)
-		if got.OK != (c.remedy == "") || got.Fatal == got.OK || !strings.Contains(got.Remedy, c.remedy) {
+		if got.OK != (c.remedy == "") || got.Fatal != (!got.OK && c.scope != "1") || !strings.Contains(got.Remedy, c.remedy) {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}

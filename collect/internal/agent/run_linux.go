@@ -47,9 +47,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if err != nil {
 		return err
 	}
-	found, err := discover.Find(ctx, discover.Query{
-		PIDs: request.PIDs, Job: request.Job, Step: request.Step, Loose: request.Loose, Name: request.Name,
-	})
+	found, err := discover.Find(ctx, request.query())
 	if err != nil {
 		return err
 	}

@@ -54,15 +54,16 @@ func AccountFor(ctx context.Context, job *Job) (Account, error) {
 // may be that of another job, or of a rank. Another user gets only the essentials.
 func (a Account) environment() []string {
 	var (
-		essential = []string{"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"}
-		harmful   = []string{"SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SBCAST_", "SCONTROL_", "PMI_", "PMIX_", "OMPI_COMM_WORLD_", environ.NodeVariable}
+		essential   = []string{"PATH", "LD_LIBRARY_PATH", "SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_SACK_SOCKET"}
+		credentials = []string{"SLURM_JWT", "SLURM_SACK_KEY", "SLURM_SACK_JWKS"} // the caller's own
+		harmful     = []string{"SLURM_", "SLURMD_", "SRUN_", "SQUEUE_", "SBCAST_", "SCONTROL_", "PMI_", "PMIX_", "OMPI_COMM_WORLD_", environ.NodeVariable}
 	)
 	kept := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		if slices.Contains(essential, name) {
 			return false
 		}
-		return a.credential != nil || name != "SLURM_JWT" && // the caller's token for Slurm
+		return a.credential != nil || !slices.Contains(credentials, name) &&
 			slices.ContainsFunc(harmful, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 	})
 	if a.credential != nil {

@@ -30,7 +30,7 @@ const script = `n=${1:-$SLURMD_NODENAME} x=$2 stamp=$3 size=$4 d=; shift 4; ` +
 	/**/ `done 2>/dev/null; export ` + CopyVariable + `="$d"; ` +
 	/**/ `[ -n "$d" ] && head -c "$size" >"$x" && [ "$(stat -c %s "$x")" = "$size" ]; ` +
 	`else [ -x "$x" ] && [ "$(stat -c %u:%s:%Y "$x")" = "$stamp" ]; fi; ` +
-	`if [ $? = 0 ]; then "$x" "$@"; say ` + wire.Exited + ` $?; else say ` + wire.Absent + `; fi; ` +
+	`if [ $? = 0 ]; then ` + runCounting + `say ` + wire.Exited + ` $e; else say ` + wire.Absent + `; fi; ` +
 	`[ -z "$d" ] || rm -rf "$d"; exit 0`
 
 // An Agent is this program, to be run with other arguments.

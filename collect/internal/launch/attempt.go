@@ -3,7 +3,9 @@ package launch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"hangdump/collect/internal/environ"
@@ -22,7 +24,8 @@ type attempt struct {
 	passedOn        bool // its silent hosts were given to the next route
 	hung            bool // it was ended for taking too long
 	exited          bool
-	hangUp, kill    func() // nil until it begins
+	hangUp, kill    func()      // nil until it begins
+	starved         atomic.Bool // its launcher has said that memory ran out
 
 	run *run
 }
@@ -50,6 +53,11 @@ func (a *attempt) start(as Account, argv []string, agent Agent) {
 	}
 
 	go func() {
+		var kills string
+		local := a.hosts[0] == LocalHost
+		if local {
+			kills = memoryKills()
+		}
 		if err == nil {
 			err = cmd.Start()
 		}
@@ -57,7 +65,14 @@ func (a *attempt) start(as Account, argv []string, agent Agent) {
 			if agent.ship {
 				go io.Copy(stdin, agent.binary()) //nolint:errcheck // The node checks the size.
 			}
-			go func() { _ = pipe.CloseWithError(cmd.Wait()) }()
+			go func() {
+				err := cmd.Wait()
+				if local && err != nil && ctx.Err() == nil && memoryKills() != kills { // as script says on other hosts
+					fmt.Fprintln(pipe, wire.Marker+LocalHost, wire.Exited, wire.OutOfMemory)
+				}
+				a.starved.Store(slurmSaysOutOfMemory(string(stderr.text)))
+				_ = pipe.CloseWithError(err)
+			}()
 			wire.Read(out, a.hosts, a)
 			_, err = out.Read(nil)
 		}

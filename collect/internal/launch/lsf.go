@@ -48,7 +48,7 @@ func (lsf) Find(ctx context.Context, id string) (*Job, error) {
 	}
 	lines, err := bjobs(ctx, id, "jobid", "jobindex", "stat", "user", "exec_host")
 	if err != nil && !strings.Contains(err.Error(), "is not found") {
-		return nil, fmt.Errorf("cannot ask LSF about job %s: %w; see whether bjobs -o jobid works", id, err)
+		return nil, unanswered{fmt.Errorf("cannot ask LSF about job %s: %w; see whether bjobs -o jobid works", id, err)}
 	}
 	var rows []lsfRow
 	for _, v := range lines {

@@ -33,7 +33,7 @@ func (pbs) Find(ctx context.Context, id string) (*Job, error) {
 	case err != nil && strings.Contains(err.Error(), "Unknown Job Id"):
 		return nil, unknownJob(id, "PBS", "qstat -u $USER")
 	case err != nil:
-		return nil, fmt.Errorf("cannot ask PBS about job %s: %w; see whether qstat works", id, err)
+		return nil, unanswered{fmt.Errorf("cannot ask PBS about job %s: %w; see whether qstat works", id, err)}
 	}
 	attributes, repeated := pbsAttributes(out)
 	if repeated != "" {

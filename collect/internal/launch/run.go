@@ -51,6 +51,7 @@ type node struct {
 	sign     Sign
 	failures []string
 	retried  bool
+	starved  bool // memory ran out before its agent was heard
 	settled  bool
 }
 
@@ -224,6 +225,9 @@ func (r *run) ended(a *attempt, stream wire.Stream) {
 	switch {
 	case stream.Ending == wire.Complete:
 		r.settle(n, Answered)
+	case stream.Ending == wire.NoMemory, stream.Ending == wire.Cut && a.starved.Load():
+		n.Reason = outOfMemory // A second try would only press the job harder.
+		r.settle(n, Failed)
 	case r.stopping != nil:
 		n.Reason = fmt.Sprintf("reading was cut short: %v", r.stopping)
 		r.settle(n, Failed)
@@ -254,6 +258,7 @@ func (r *run) exited(a *attempt, stderr, cause string) {
 		if a.heardFrom[host] {
 			continue
 		}
+		n.starved = n.starved || a.starved.Load()
 		if !slices.Contains(n.failures, cause) {
 			n.failures = append(n.failures, cause)
 		}
@@ -289,6 +294,8 @@ func (r *run) giveUp(n *node) {
 	status, tried := Failed, strings.Join(n.failures, "; ")
 	switch {
 	case n.Reason != "":
+	case n.starved:
+		n.Reason = outOfMemory
 	case n.sign == NoAnswer:
 		status, n.Reason = Silent, fmt.Sprintf("no answer (%s); show this to the cluster's administrators", tried)
 	case r.stopping != nil:

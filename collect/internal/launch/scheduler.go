@@ -30,24 +30,8 @@ type Scheduler interface {
 	Version(ctx context.Context) (string, error)
 }
 
-func schedulers() []Scheduler {
-	return []Scheduler{slurm{}, pbs{}, lsf{}}
-}
-
 // ErrJobID says that a text is no job id at all.
 var ErrJobID = errors.New("no job id")
-
-var errNoScheduler = errors.New("no Slurm, PBS or LSF here: squeue, qstat and bjobs are not on the PATH; run this on the cluster's login node, or use collect --pid or --name")
-
-// FindScheduler returns the batch system of this machine.
-func FindScheduler() (Scheduler, error) {
-	for _, scheduler := range schedulers() {
-		if scheduler.Installed() {
-			return scheduler, nil
-		}
-	}
-	return nil, errNoScheduler
-}
 
 // A Job is what a scheduler says of a job.
 type Job struct {
@@ -55,6 +39,8 @@ type Job struct {
 	Name string
 	// Key and Step select the job's processes on a node.
 	Key, Step string
+	// Parts are the ids of a heterogeneous job's other components.
+	Parts []string
 	// Loose says that ranks may have been started around the scheduler, by ssh, and then lack Key.
 	Loose bool
 	Owner Owner
@@ -79,7 +65,8 @@ func onPath(program string) bool {
 }
 
 func unknownJob(id, scheduler, list string) error {
-	return fmt.Errorf("job %s is unknown to %s: look its id up with %s, or if it has ended, run hangdump analyze on its log", id, scheduler, list)
+	const text = "job %s is unknown to %s: look its id up with %s, or if it has ended, run hangdump analyze on its log"
+	return unknown{fmt.Errorf(text, id, scheduler, list)}
 }
 
 // Literal returns the glob pattern that matches only path.

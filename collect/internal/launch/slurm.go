@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -94,6 +95,9 @@ func describe(rows []row) (*Job, error) {
 	// A node that serves several components needs only one agent.
 	components := map[string]int{}
 	for _, r := range rows {
+		if r.id != job.Key {
+			job.Parts = append(job.Parts, r.id)
+		}
 		hosts, err := ranges.ExpandHosts(r.hosts)
 		if err != nil {
 			return nil, fmt.Errorf("job %s: %w", job.ID, err)
@@ -113,33 +117,38 @@ func describe(rows []row) (*Job, error) {
 
 // narrow limits a job to one of its steps. All nodes stay: the ranks on the first
 // node of an mpirun lie outside its step.
-func (slurm) narrow(ctx context.Context, job *Job, rows []row, step string) error {
-	var ids, others []string
+func (slurm) narrow(ctx context.Context, job *Job, rows []row, number string) error {
+	job.Step = number
+	// A step manager on a sick node must not keep the other nodes from being read.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var others []string
 	for _, r := range rows {
-		ids = append(ids, r.id)
-	}
-	out, err := Account{}.output(ctx, "squeue", "--noheader", "--all", "--steps", "--jobs="+strings.Join(ids, ","), "--format=%i %j")
-	if err != nil {
-		return fmt.Errorf("cannot ask Slurm about the steps of job %s: %w; leave the step out", job.ID, err)
-	}
-	for line := range strings.Lines(out) {
-		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		owner, number, _ := strings.Cut(id, ".")
-		number, _, _ = strings.Cut(number, "+")
-		switch {
-		case name == stepName || number == "extern" || owner != job.ID && rows[0].task != "":
-		case number != step:
-			others = append(others, job.ID+"."+number)
-		default:
-			job.Step = step
-			return nil
+		steps, err := stepsOf(ctx, r.id)
+		if err != nil {
+			return nil //nolint:nilerr // The agents will tell whether there is such a step.
+		}
+		for _, s := range steps {
+			switch {
+			case s.name == stepName || s.number == "extern" || s.job != job.ID && r.task != "":
+			case s.number == number:
+				return nil
+			default:
+				others = append(others, job.ID+"."+s.number)
+			}
 		}
 	}
+	// scontrol passes over a step manager that it cannot reach, but sattach complains.
+	if _, err := (Account{}).output(ctx, "sattach", "--layout", job.Key+"."+number); err != nil &&
+		(ctx.Err() != nil || containsAny(err.Error(), "onnect", "timed out", "No route")) {
+		return nil
+	}
 	return fmt.Errorf("job %s has no running step %s (it has: %s); name one of those, or leave the step out",
-		job.ID, step, strings.Join(others[:min(len(others), 8)], ", "))
+		job.ID, number, cmp.Or(strings.Join(others[:min(len(others), 8)], ", "), "none"))
 }
 
-// Layout asks only Slurm's controller, so it works while nodes are down.
+// Layout asks whoever manages the job's steps: Slurm's controller, which answers
+// while nodes are down, or a step manager on the job's first node.
 func (slurm) Layout(ctx context.Context, step string) map[string]ranges.Set {
 	if !regexp.MustCompile(`^\d+\.\d+$`).MatchString(step) {
 		return nil

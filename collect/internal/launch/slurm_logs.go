@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // logs returns glob patterns for the job's output and error files.
@@ -38,8 +39,13 @@ func (r row) expand(name string) string {
 	if task == "" {
 		task = noTask
 	}
-	numbers := map[byte]string{'A': r.array, 'a': task, 'b': task[len(task)-1:], 'j': r.id, 'J': r.id, 'n': "0", 't': "0"}
+	numbers := map[byte]string{
+		'A': r.array, 'a': task, 'b': task[len(task)-1:], 'j': r.id, 'J': r.id, 'n': "0", 'r': r.restarts, 't': "0",
+	}
 	words := map[byte]string{'%': "%", 'N': r.batchHost, 's': "batch", 'u': r.user, 'x': r.name}
+	if r.sluid != "" {
+		words['S'] = r.sluid
+	}
 	return regexp.MustCompile(`%\d*.|[^%]+`).ReplaceAllStringFunc(name, func(piece string) string {
 		if piece[0] != '%' {
 			return Literal(piece)
@@ -52,6 +58,10 @@ func (r row) expand(name string) string {
 		}
 		if word, ok := words[letter]; ok {
 			return Literal(word)
+		}
+		// A later release may fill it in. Only the job's id keeps other jobs' logs from matching then.
+		if unicode.IsLetter(rune(letter)) && regexp.MustCompile(`%\d*[jJ]`).MatchString(name) {
+			return "*"
 		}
 		return Literal(piece)
 	})

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -14,6 +15,7 @@ type row struct {
 	id, leader, component, array, task, state, reason string
 	uid, gid, user, name                              string
 	hosts, batchHost, folder, stdout, stderr          string
+	restarts, sluid                                   string
 }
 
 // columns pairs squeue's fields with the row's.
@@ -21,9 +23,11 @@ func (r *row) columns() ([]string, []*string) {
 	return []string{
 			"JobID", "HetJobID", "HetJobOffset", "ArrayJobID", "ArrayTaskID", "State", "Reason",
 			"UserID", "GroupID", "UserName", "Name", "NodeList", "BatchHost", "WorkDir", "STDOUT", "STDERR",
+			"RestartCnt",
 		}, []*string{
 			&r.id, &r.leader, &r.component, &r.array, &r.task, &r.state, &r.reason,
 			&r.uid, &r.gid, &r.user, &r.name, &r.hosts, &r.batchHost, &r.folder, &r.stdout, &r.stderr,
+			&r.restarts,
 		}
 }
 
@@ -36,7 +40,7 @@ func squeue(ctx context.Context, id string) ([]row, error) {
 	out, err := Account{}.output(ctx, "squeue", "--noheader", "--all", "--states=all", "--jobs="+id,
 		"--Format="+strings.Join(names, ":"+fieldEnd+",")+":"+rowEnd)
 	if err != nil && !strings.Contains(err.Error(), "Invalid job id") {
-		return nil, fmt.Errorf("cannot ask Slurm about job %s: %w; see whether squeue works", id, err)
+		return nil, unanswered{fmt.Errorf("cannot ask Slurm about job %s: %w; see whether squeue works", id, err)}
 	}
 	rows := parseRows(out, fieldEnd, rowEnd)
 	if os.Geteuid() == 0 && len(rows) > 0 {
@@ -56,7 +60,22 @@ func squeue(ctx context.Context, id string) ([]row, error) {
 	if len(rows) == 0 {
 		return nil, unknownJob(id, "Slurm", "squeue --me")
 	}
+	if slices.ContainsFunc(rows, func(r row) bool { return regexp.MustCompile(`%\d*S`).MatchString(r.stdout + r.stderr) }) {
+		addSLUIDs(ctx, id, rows)
+	}
 	return rows, nil
+}
+
+// addSLUIDs asks apart, since an older squeue refuses the field. Such a Slurm leaves %S in a name as it is.
+func addSLUIDs(ctx context.Context, id string, rows []row) {
+	out, _ := Account{}.output(ctx, "squeue", "--noheader", "--all", "--states=all", "--jobs="+id, "--Format=JobID,SLUID")
+	for line := range strings.Lines(out) {
+		for i := range rows {
+			if fields := strings.Fields(line); len(fields) == 2 && fields[0] == rows[i].id {
+				rows[i].sluid = fields[1]
+			}
+		}
+	}
 }
 
 func parseRows(out, fieldEnd, rowEnd string) []row {
@@ -69,7 +88,7 @@ func parseRows(out, fieldEnd, rowEnd string) []row {
 			continue
 		}
 		for i, value := range values {
-			if value != "N/A" {
+			if value != "N/A" && value != "(null)" {
 				*fields[i] = value
 			}
 		}
@@ -92,5 +111,7 @@ func (r row) running() bool {
 }
 
 func (r row) waiting() bool {
-	return slices.Contains([]string{"PENDING", "CONFIGURING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD"}, r.state)
+	return slices.Contains([]string{
+		"PENDING", "CONFIGURING", "EXPEDITING", "REQUEUED", "REQUEUE_FED", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT",
+	}, r.state)
 }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,14 +12,16 @@ import (
 )
 
 func TestLogNames(t *testing.T) {
-	job := row{id: "128", array: "128", user: "ann", name: "a*b", batchHost: "n1", folder: "/w[1]"}
+	job := row{id: "128", array: "128", user: "ann", name: "a*b", batchHost: "n1", folder: "/w[1]", restarts: "2"}
 	task := row{id: "131", array: "128", task: "17"}
 	for _, c := range []struct {
 		row        row
 		name, want string
 	}{
 		{job, "/o/slurm-128.out", "/o/slurm-128.out"},
-		{job, "%x-%u-%N-%6j.%s-100%%-%q", "/w[1]/a*b-ann-n1-000128.batch-100%-%q"},
+		{job, "%x-%u-%N-%6j.%s-100%%-%2r", "/w[1]/a*b-ann-n1-000128.batch-100%-02"},
+		{job, "/o/%q", "/o/%q"},
+		{row{sluid: "s8FXJ2K0M4NP00"}, "/o/%S", "/o/s8FXJ2K0M4NP00"},
 		{job, `/o/\%j`, "/o/%j"},
 		{job, "/o/%A_%a", "/o/128_4294967294"},
 		{task, "/o/slurm-131.out", "/o/slurm-128_17.out"},
@@ -34,12 +37,35 @@ func TestLogNames(t *testing.T) {
 	}
 }
 
+func TestUnknownLetterInALogsNameMatchesAnything(t *testing.T) {
+	if got := (row{id: "128", stdout: "/o/%j-%q.out"}).logs(); !slices.Equal(got, []string{"/o/128-*.out"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+// No Slurm here is new enough for SLUIDs or this state, so a script plays squeue.
+func TestNewestSlurm(t *testing.T) {
+	for state, want := range map[string]string{"RUNNING": "[/w/s8FXJ2K0M4NP00.1]", "EXPEDITING": "has not started"} {
+		standIn(t, `case $5 in --format=*) echo 7 1000 1000 ann; exit;; *SLUID) echo 7 s8FXJ2K0M4NP00; exit; esac
+			f=${5#*:} r=${5##*:}; f=${f%%,*}
+			printf "%s$f" 7 N/A N/A 7 N/A `+state+` None 1000 1000 ann a n1 n1 /w %S.%r '(null)'; echo "1$r"`, "squeue")
+		job, err := slurm{}.Find(t.Context(), "7")
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(job.Logs)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", state, got, want)
+		}
+	}
+}
+
 // squeueWith plays squeue for one job of uid 1000, whose name is the shell word
 // name. In that, $f and $r are the ends of a field and of a row that were asked for.
 func squeueWith(t *testing.T, name string) {
 	standIn(t, `case $5 in --format=*) echo 7 1000 1000 ann; exit; esac
 		f=${5#*:} r=${5##*:}; f=${f%%,*}
-		row() { printf "%s$f" 7 N/A N/A 7 N/A RUNNING None $1 $1 $2 "$3" $4 $4 /w out; printf "%s$r\n" err; }
+		row() { printf "%s$f" 7 N/A N/A 7 N/A RUNNING None $1 $1 $2 "$3" $4 $4 /w out err; echo "0$r"; }
 		row 1000 ann `+name+` n1`, "squeue")
 }
 
@@ -89,7 +115,7 @@ func TestSlingshotStepsTakeNoNetwork(t *testing.T) {
 }
 
 func TestEnvironmentOfALaunch(t *testing.T) {
-	for _, name := range []string{"SLURM_NODELIST", "SRUN_CPUS_PER_TASK", "SQUEUE_STATES", "PMIX_RANK", "SLURM_CONF", "SSH_AUTH_SOCK"} {
+	for _, name := range []string{"SLURM_NODELIST", "SRUN_CPUS_PER_TASK", "SQUEUE_STATES", "PMIX_RANK", "SLURM_CONF", "SLURM_SACK_SOCKET", "SSH_AUTH_SOCK"} {
 		t.Setenv(name, "planted")
 	}
 	var kept []string
@@ -98,7 +124,7 @@ func TestEnvironmentOfALaunch(t *testing.T) {
 			kept = append(kept, name)
 		}
 	}
-	if slices.Sort(kept); !slices.Equal(kept, []string{"SLURM_CONF", "SSH_AUTH_SOCK"}) {
+	if slices.Sort(kept); !slices.Equal(kept, []string{"SLURM_CONF", "SLURM_SACK_SOCKET", "SSH_AUTH_SOCK"}) {
 		t.Errorf("kept %q", kept)
 	}
 }

@@ -53,7 +53,7 @@ func (s srun) Command(hosts []string, agent Agent, limit time.Duration) []string
 		"srun", "--jobid=" + s.job.Key, "--job-name=" + stepName,
 		fmt.Sprint("--nodes=", len(hosts)), fmt.Sprint("--ntasks=", len(hosts)), "--ntasks-per-node=1",
 		// Take nothing from the job. With no CPU count the agent may use any of the job's.
-		"--mem=0", "--gres=none", "--cpu-bind=none", "--mpi=none",
+		"--mem=0", "--gres=none", "--cpu-bind=none", "--mpi=none", "--resv-ports=0",
 		// Nodes do not depend on each other.
 		"--kill-on-bad-exit=0", "--wait=0",
 		"--input=all", "--export=ALL", "--chdir=/", "--immediate=20",

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,20 +39,19 @@ func (s slurm) StepsOf(ctx context.Context, pids []int) ([]string, error) {
 	}
 	here, _ := os.Hostname()
 	shortName := func(host string) string { name, _, _ := strings.Cut(host, "."); return name }
-	line := regexp.MustCompile(`(?m)^StepId=([\d_]+)(?:\+\d+)?\.(\d+)\S* .* SrunHost:Pid=(\S+):(\d+)`)
-	var steps []string
+	var ids []string
 	for job := range strings.FieldsSeq(jobs) {
-		out, err := Account{}.output(ctx, "scontrol", "--oneliner", "show", "step", "--", job)
+		steps, err := stepsOf(ctx, job)
 		if err != nil && s.Enclosing() != "" {
 			return nil, err
 		}
-		for _, match := range line.FindAllStringSubmatch(out, -1) {
-			if pid, _ := strconv.Atoi(match[4]); slices.Contains(pids, pid) && shortName(match[3]) == shortName(here) {
-				steps = append(steps, match[1]+"."+match[2])
+		for _, step := range steps {
+			if slices.Contains(pids, step.srunPID) && shortName(step.srunHost) == shortName(here) {
+				ids = append(ids, step.job+"."+step.number)
 			}
 		}
 	}
-	return slices.Compact(steps), nil
+	return slices.Compact(ids), nil
 }
 
 func (slurm) Status(ctx context.Context, job *Job) (Standing, error) {

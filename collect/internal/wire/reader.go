@@ -20,6 +20,7 @@ const (
 	Complete               // every message came
 	Failed                 // the agent gave up, and said why
 	NoBinary               // the agent could not be started
+	NoMemory               // the kernel killed the agent for lack of memory
 )
 
 // A Stream is all that one node sent.
@@ -98,6 +99,9 @@ func (s *stream) take(record, rest []byte) bool {
 	switch {
 	case kind == Absent:
 		s.Ending = NoBinary
+		return true
+	case kind == Exited && len(fields) == 2 && string(fields[1]) == OutOfMemory:
+		s.Ending = NoMemory
 		return true
 	case kind == Exited && len(fields) == 2:
 		s.Detail = "the agent's output was cut short"

@@ -26,6 +26,8 @@ const (
 	Here   = "here"   // the node runs commands
 	Absent = "absent" // it does not have the binary
 	Exited = "exited" // the agent is gone; its exit status follows
+	// OutOfMemory stands in the place of that status if the kernel killed the agent for lack of memory.
+	OutOfMemory = "oom"
 )
 
 // The kinds of record that an agent writes.
