@@ -17,6 +17,7 @@ import (
 	"hangdump/collect/internal/agent"
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/internal/launch"
+	"hangdump/collect/internal/logs"
 	"hangdump/collect/internal/wire"
 	"hangdump/collect/snapshot"
 )
@@ -26,10 +27,9 @@ const AgentCommand = "agent"
 
 // An order is an agent's one argument, as JSON. With nothing to do, it only answers.
 type order struct {
-	Sample   *agent.Request   `json:"sample,omitempty"`
-	Logs     []logPattern     `json:"logs,omitempty"`
-	Leavers  *agent.LogSearch `json:"leavers,omitempty"`
-	Diagnose *agent.Request   `json:"diagnose,omitempty"` // and try the ranks that it selects
+	Sample   *agent.Request `json:"sample,omitempty"`
+	Logs     *logs.Search   `json:"logs,omitempty"`
+	Diagnose *agent.Request `json:"diagnose,omitempty"` // and try the ranks that it selects
 
 	// Sum asks for a last message that holds all the others merged. A collector
 	// that gets it decodes nothing else, so the nodes share the work of merging.
@@ -119,9 +119,7 @@ func (o order) serve(ctx context.Context, node string, out *wire.Writer) (err er
 		}
 		return parts.finish()
 	case o.Logs != nil:
-		return tailLogs(o.Logs, parts.emit)
-	case o.Leavers != nil:
-		return parts.emit(agent.SearchLogs(ctx, *o.Leavers))
+		return o.Logs.Run(ctx, parts.emit)
 	case o.Diagnose != nil:
 		message, err := json.Marshal(append(agent.Diagnose(ctx), agent.TryRanks(ctx, *o.Diagnose)...))
 		if err != nil {

@@ -89,7 +89,7 @@ func (t *Target) Ended() string {
 // A later call does not wait again for hosts that could not be reached.
 func (t *Target) Collect(ctx context.Context, look Look) (*snapshot.Snapshot, error) {
 	began := time.Now()
-	logs := make(chan *snapshot.Snapshot, 1)
+	logs := make(chan localLogs, 1)
 	go func() { logs <- t.readLogs(ctx, look) }()
 
 	live := &snapshot.Snapshot{}
@@ -102,9 +102,7 @@ func (t *Target) Collect(ctx context.Context, look Look) (*snapshot.Snapshot, er
 	if t.selection.Name != "" {
 		t.reviewNamed(live)
 	}
-	logged := <-logs
-	t.takeLastWords(ctx, look, live, logged)
-	s := withLogs(live, logged)
+	s := t.addLogs(ctx, look, live, <-logs)
 	s.Job.Time = began
 	if t.job != nil {
 		s.Job.ID, s.Job.Name, s.Job.Hosts = t.job.ID, t.job.Name, t.job.Hosts

@@ -28,7 +28,7 @@ const maxSummed = 32
 func (t *Target) sample(ctx context.Context, look Look) (*snapshot.Snapshot, error) {
 	request := t.selection
 	request.Samples, request.Interval, request.Backend = look.Samples, look.Interval, look.Backend
-	request.Logs = look.search()
+	request.Logs = look.nodeSearch()
 	sum := look.Samples <= maxSummed
 	task := launch.Task{Args: order{Sample: &request, Sum: sum, Turn: rand.Text()}.args(ctx)}
 	if time.Duration(look.Samples-1)*look.Interval > longLook {

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"hangdump/collect/internal/core"
+	"hangdump/collect/internal/logs"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/snapshot"
 )
@@ -71,8 +72,8 @@ type reader struct {
 	// use. A job's folder is full of them.
 	passed []failure
 	// logs hold only a rank's own words, which are of use beside a dump.
-	logs  []failure
-	words text.Tails
+	logs   []failure
+	digest logs.Digest
 }
 
 type failure struct {
@@ -157,7 +158,7 @@ func (r *reader) file(ctx context.Context, from source) {
 
 func (r *reader) result() (*snapshot.Snapshot, error) {
 	s := r.text.Snapshot()
-	if len(s.Processes) > 0 || len(s.Events) > 0 || r.words.HasCalls() {
+	if len(s.Processes) > 0 || len(s.Events) > 0 || r.digest.HasCalls() {
 		r.snapshots = append(r.snapshots, s)
 	}
 	if cores := r.cores.Snapshot(); cores != nil {
@@ -172,7 +173,7 @@ func (r *reader) result() (*snapshot.Snapshot, error) {
 	default:
 		s = snapshot.Merge(r.snapshots...)
 	}
-	r.addLastWords(s)
+	s.Events = slices.Concat(s.Events, r.digest.Events("", maxLoggedErrors))
 	for _, f := range r.failures {
 		s.Missing = append(s.Missing, snapshot.Missing{Kind: snapshot.InputUnreadable, Reason: f.Error()})
 	}

@@ -12,14 +12,16 @@ const (
 	NCCLCall EventKind = "nccl-call"
 )
 
-// OfOwnLog reports whether the kind is one of those.
+// LogMatched is how an agent tells its collector that the pattern in File matches on its node. It is not saved.
+const LogMatched EventKind = "log-matched"
+
+// OfOwnLog reports whether the kind comes from the end of a rank's own log.
 func (k EventKind) OfOwnLog() bool { return k == LoggedError || k == LogSkipped || k == NCCLCall }
 
 // The further facts of those events.
 const (
-	EventShape FactName = "shape" // equal for lines that differ only in their numbers
-	EventAge   FactName = "age"   // how many lines its writer has printed since
-	EventHint  FactName = "hint"  // set if it only hints at an error, as "Aborting" does
+	EventAge  FactName = "age"  // how many lines its writer has printed since
+	EventHint FactName = "hint" // set if it only hints at an error, as "Aborting" does
 )
 
 // The facts of a program.

@@ -63,16 +63,16 @@ func noteLastWords(s *Scene, f *Finding) {
 	if len(all) == 0 || f.Kind == Progressing {
 		return
 	}
-	printers := map[string][]ranges.Set{}
+	printers := map[uint64][]ranges.Set{}
 	for _, e := range all {
-		shape := fact(e, snapshot.EventShape)
+		shape := snapshot.Shape(e.Text)
 		printers[shape] = append(printers[shape], e.Reporter.Ranks)
 	}
-	ranksOf := map[string]ranges.Set{}
+	ranksOf := map[uint64]ranges.Set{}
 	for shape, sets := range printers {
 		ranksOf[shape] = ranges.Union(sets...)
 	}
-	by := func(e *snapshot.Event) ranges.Set { return ranksOf[fact(e, snapshot.EventShape)] }
+	by := func(e *snapshot.Event) ranges.Set { return ranksOf[snapshot.Shape(e.Text)] }
 	fresh := all.where(func(e *snapshot.Event) bool { return age(e) <= oldNews })
 	// What has a reader of its own is quoted by the rules that know its meaning.
 	first := func(keep func(*snapshot.Event) bool) *snapshot.Event {

@@ -162,14 +162,9 @@ func (f *Finding) quote(lines ...*snapshot.Event) {
 
 // quoteSome quotes the first few lines that differ in more than their numbers.
 func (f *Finding) quoteSome(l log) {
-	var shapes []string
+	var shapes []uint64
 	for _, e := range l {
-		shape := strings.Map(func(c rune) rune {
-			if c >= '0' && c <= '9' {
-				return -1
-			}
-			return c
-		}, e.Text)
+		shape := snapshot.Shape(e.Text)
 		if len(shapes) < maxListed && !slices.Contains(shapes, shape) {
 			shapes = append(shapes, shape)
 			f.quote(e)

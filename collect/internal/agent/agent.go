@@ -6,7 +6,11 @@
 // call into a dead mount cannot be cancelled, so Run leaves it behind.
 package agent
 
-import "time"
+import (
+	"time"
+
+	"hangdump/collect/internal/logs"
+)
 
 // A Request says what to read on a node, and for how long.
 type Request struct {
@@ -32,7 +36,7 @@ type Request struct {
 	// Backend names the way in which stacks are taken; "" is the native one.
 	Backend string `json:"backend,omitempty"`
 	// Logs, if not nil, asks for the last errors in the ranks' own logs.
-	Logs *LogSearch `json:"logs,omitempty"`
+	Logs *logs.Search `json:"logs,omitempty"`
 }
 
 // A Check is the result of trying one thing that collecting relies on.

@@ -21,6 +21,3 @@ func TryRanks(context.Context, Request) []Check { return nil }
 
 // Run fails: only Linux has what it takes.
 func Run(context.Context, Request, func(*snapshot.Snapshot) error) error { return errNotLinux }
-
-// SearchLogs finds nothing: no live rank can have been read here.
-func SearchLogs(context.Context, LogSearch) *snapshot.Snapshot { return &snapshot.Snapshot{} }

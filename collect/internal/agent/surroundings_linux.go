@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -8,10 +9,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/logs"
 	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
+	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
 
@@ -30,17 +36,15 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		host, _ := bounded.Call(ctx, logPatience, func() (snapshot.Host, error) { return describeHost(request), nil })
+		host, _ := bounded.Call(ctx, time.Second, func() (snapshot.Host, error) { return describeHost(request), nil })
 		host.Name, host.Facts = n.host, append(facts, host.Facts...)
 		found.Hosts = []snapshot.Host{host}
 		if request.Logs == nil {
 			return
 		}
-		for _, r := range bounded.Each(ctx, 2*logTimeLimit, slices.Sorted(maps.Keys(worlds)), func(world string) (s snapshot.Snapshot, _ error) {
-			s.Events, s.Job.Facts = lastWords(ctx, *request.Logs, worlds[world], request.PIDs)
-			return s, nil
-		}) {
-			found.Events, found.Job.Facts = append(found.Events, r.Value.Events...), append(found.Job.Facts, r.Value.Job.Facts...)
+		search := func(world string) ([]snapshot.Event, error) { return searchLogs(ctx, request, worlds[world]) }
+		for _, r := range bounded.Each(ctx, 2*bounded.Patience, slices.Sorted(maps.Keys(worlds)), search) {
+			found.Events = append(found.Events, r.Value...)
 		}
 	}()
 	return func(part *snapshot.Snapshot) *snapshot.Snapshot {
@@ -51,6 +55,31 @@ func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Sna
 		part.Processes = processes
 		return part
 	}
+}
+
+// searchLogs reads the logs of one world's ranks, and the output of the launchers above them.
+func searchLogs(ctx context.Context, request Request, targets []*target) (events []snapshot.Event, err error) {
+	search := *request.Logs
+	search.World, search.Size, search.Since, search.Launchers = targets[0].world, targets[0].size, began(targets), request.PIDs
+	var ranks []int
+	for _, t := range targets {
+		ranks = append(ranks, t.rank)
+		search.Processes = append(search.Processes, logs.Process{PID: t.pid, Rank: t.rank})
+	}
+	search.Ranks = ranges.Of(ranks...)
+	err = search.Run(ctx, func(part *snapshot.Snapshot) error {
+		events = append(events, part.Events...)
+		return nil
+	})
+	return events, err
+}
+
+// began returns when the first of the processes started.
+func began(targets []*target) time.Time {
+	var uptime unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // a valid clock cannot fail
+	first := slices.MinFunc(targets, func(a, b *target) int { return cmp.Compare(a.start, b.start) })
+	return time.Now().Add(time.Duration(first.start)*snapshot.Tick - time.Duration(uptime.Nano()))
 }
 
 func describeHost(request Request) snapshot.Host {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"hangdump/collect/internal/scan"
 )
 
 const (
@@ -69,7 +71,7 @@ func fields(line string) iter.Seq[field] {
 // endBefore returns the index of the first of those bytes from start on, or the line's length.
 func endBefore(line string, start int, ends string) int {
 	for i := start; i < len(line); i++ {
-		if c := line[i]; !isLetter(c) && !isDigit(c) && strings.IndexByte(ends, c) >= 0 {
+		if c := line[i]; !scan.IsLetter(c) && !scan.IsDigit(c) && strings.IndexByte(ends, c) >= 0 {
 			return i
 		}
 	}
@@ -115,7 +117,7 @@ func nameParts(name string) []string {
 	var parts []string
 	start := 0
 	for i := 0; i <= len(name); i++ {
-		isEnd := i == len(name) || !isLetter(name[i])
+		isEnd := i == len(name) || !scan.IsLetter(name[i])
 		isHump := !isEnd && i > 0 && isLower(name[i-1]) && !isLower(name[i])
 		if (isEnd || isHump) && i > start {
 			parts = append(parts, strings.ToLower(name[start:i]))
@@ -129,9 +131,7 @@ func nameParts(name string) []string {
 	return parts
 }
 
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-func isLower(c byte) bool  { return 'a' <= c && c <= 'z' }
-func isLetter(c byte) bool { return isLower(c | 0x20) }
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // only reports whether text consists of those characters.
 func only(text, characters string) bool { return strings.Trim(text, characters) == "" }

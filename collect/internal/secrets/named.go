@@ -3,6 +3,8 @@ package secrets
 import (
 	"slices"
 	"strings"
+
+	"hangdump/collect/internal/scan"
 )
 
 // A certainty says how surely a name stands for a credential.
@@ -152,5 +154,5 @@ func isScheme(word string) bool {
 }
 
 func isPlainWord(text string) bool {
-	return !strings.ContainsFunc(strings.TrimRight(text, ".!"), func(c rune) bool { return c < 128 && !isLetter(byte(c)) })
+	return !strings.ContainsFunc(strings.TrimRight(text, ".!"), func(c rune) bool { return c < 128 && !scan.IsLetter(byte(c)) })
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"hangdump/collect/internal/scan"
 )
 
 // A short run of random characters cannot be told from a name. So many letters and
@@ -40,7 +42,7 @@ var (
 // opaqueValue returns the span to hide for a field that looks random.
 func opaqueValue(line string, f field) (value span, ok bool) {
 	value, text := f.span, strings.TrimRight(f.text, ".")
-	if len(text) > 2 && text[0] == '-' && isLetter(text[1]) { // a value may be glued to its option
+	if len(text) > 2 && text[0] == '-' && scan.IsLetter(text[1]) { // a value may be glued to its option
 		value.start, text = f.start+2, text[2:]
 		f.before, f.gap = f.text[:2], " "
 	}
@@ -82,7 +84,7 @@ func isOpaque(text string, shortest int) bool {
 		return false
 	}
 	length, odd := 0, 0
-	for part := range strings.FieldsFuncSeq(text, func(c rune) bool { return c >= 128 || !isLetter(byte(c)) && !isDigit(byte(c)) }) {
+	for part := range strings.FieldsFuncSeq(text, func(c rune) bool { return c >= 128 || !scan.IsLetter(byte(c)) && !scan.IsDigit(byte(c)) }) {
 		n := oddities(strings.TrimPrefix(strings.TrimPrefix(part, "H5"), "h5")) // as all of HDF5's names begin
 		isRandom := len(part) >= shortest && isRandomPart(part, n)
 		switch {
@@ -129,20 +131,20 @@ func oddities(part string) (count int) {
 	consonants := 0
 	for i := range len(part) {
 		c := part[i]
-		isHump := i > 0 && isLower(part[i-1]) && isLetter(c) && !isLower(c)
+		isHump := i > 0 && isLower(part[i-1]) && scan.IsLetter(c) && !isLower(c)
 		if isHump {
 			consonants = 0
 		}
-		if isLetter(c) && strings.IndexByte("aeiouy", c|0x20) < 0 {
+		if scan.IsLetter(c) && strings.IndexByte("aeiouy", c|0x20) < 0 {
 			consonants++
 		} else {
 			consonants = 0
 		}
 		switch {
-		case i > 0 && isDigit(c) != isDigit(part[i-1]),
+		case i > 0 && scan.IsDigit(c) != scan.IsDigit(part[i-1]),
 			isHump && !beginsWord(part[i+1:]),
 			consonants >= 4,
-			isLetter(c) && strings.IndexByte("jqxz", c|0x20) >= 0:
+			scan.IsLetter(c) && strings.IndexByte("jqxz", c|0x20) >= 0:
 			count++
 		}
 	}
@@ -160,7 +162,7 @@ func hasPasswordMarks(text string) bool {
 }
 
 func isWordAndNumber(text string) bool {
-	return strings.ContainsAny(text, "0123456789") && strings.ContainsFunc(text, func(c rune) bool { return c < 128 && isLetter(byte(c)) })
+	return strings.ContainsAny(text, "0123456789") && strings.ContainsFunc(text, func(c rune) bool { return c < 128 && scan.IsLetter(byte(c)) })
 }
 
 // isPath reports whether text begins as a path does. Base 64 can begin with a slash too.
@@ -177,7 +179,7 @@ func isPath(text string) bool {
 func hasExtension(text string) bool {
 	dot := strings.LastIndexByte(text, '.')
 	extension := text[dot+1:]
-	return dot > 0 && extension != "" && len(extension) <= 5 && isLetter(extension[0]) &&
+	return dot > 0 && extension != "" && len(extension) <= 5 && scan.IsLetter(extension[0]) &&
 		only(strings.ToLower(extension[:1])+extension[1:], "abcdefghijklmnopqrstuvwxyz0123456789")
 }
 

@@ -17,6 +17,16 @@ const mask = "***"
 // A span is the bytes of a line from start up to end.
 type span struct{ start, end int }
 
+// Quote returns a line as a snapshot holds it: masked, without padding, and cut
+// after limit bytes. The result shares no memory with the line.
+func Quote(line string, limit int) string {
+	line = Mask(strings.Join(strings.Fields(line), " "))
+	if len(line) > limit {
+		return strings.ToValidUTF8(line[:limit], "") + "…"
+	}
+	return strings.Clone(line)
+}
+
 // Mask returns the line with *** in place of each secret. Cut a line only after
 // masking it, since the cut may take away what marks a secret.
 func Mask(line string) string {

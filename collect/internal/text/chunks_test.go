@@ -94,7 +94,7 @@ func TestNoGoroutineOutlivesReading(t *testing.T) {
 			"damaged data: bad": readFunc(func([]byte) (int, error) { panic("bad") }),
 		} {
 			r := NewReader()
-			if err := r.Add("log", io.MultiReader(strings.NewReader(long), end)); err == nil || err.Error() != want || len(r.Snapshot().Processes) != 1 {
+			if _, err := r.Add(Source{Name: "log", Content: io.MultiReader(strings.NewReader(long), end)}); err == nil || err.Error() != want || len(r.Snapshot().Processes) != 1 {
 				t.Errorf("got %v, want %q and what came before it", err, want)
 			}
 		}

@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // ddt reads the parallel stack view that Linaro DDT exports as CSV.
 func ddt() format {
@@ -10,7 +14,7 @@ func ddt() format {
 // cutDDTRow reads "72,72,  main (ocean.c:12)": processes, threads and an indented frame.
 func cutDDTRow(text string) (processes int, call string, ok bool) {
 	for i := range 2 {
-		n, rest, isNumber := cutNumber(strings.TrimPrefix(text, `"`))
+		n, rest, isNumber := scan.CutNumber(strings.TrimPrefix(text, `"`))
 		if text, ok = strings.CutPrefix(strings.TrimPrefix(rest, `"`), ","); !ok || !isNumber {
 			return 0, "", false
 		}
@@ -20,7 +24,7 @@ func cutDDTRow(text string) (processes int, call string, ok bool) {
 	}
 	call = strings.Trim(text, `"`)
 	name := skipBlanks(call)
-	return processes, call, name != "" && (isLetter(name[0]) || strings.ContainsRune("_?(<", rune(name[0])))
+	return processes, call, name != "" && (scan.IsLetter(name[0]) || strings.ContainsRune("_?(<", rune(name[0])))
 }
 
 func startsDDTRow(w *writer, l *line) bool {
@@ -42,5 +46,5 @@ func readDDTRow(w *writer, l *line) {
 			f.name, f.file, f.line = f.name[:at], file, line
 		}
 	}
-	w.in.tree.grow(w.in, f, branch{indent: span(call, isBlank), count: processes}, l)
+	w.in.tree.grow(w.in, f, branch{indent: scan.Span(call, isBlank), count: processes}, l)
 }

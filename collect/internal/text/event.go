@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/internal/secrets"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -67,15 +68,6 @@ func ownerOf(p snapshot.Party) owner {
 	return o
 }
 
-// quoted returns a line as a snapshot holds it: without secrets and padding, and cut after limit bytes.
-func quoted(line string, limit int) string {
-	line = secrets.Mask(strings.Join(strings.Fields(line), " "))
-	if len(line) > limit {
-		return strings.ToValidUTF8(line[:limit], "") + "…"
-	}
-	return strings.Clone(line)
-}
-
 // masksPart reports whether a field that was matched in a squeezed line has run into a secret.
 func masksPart(line, field string) bool {
 	masked := secrets.Mask(line)
@@ -84,8 +76,8 @@ func masksPart(line, field string) bool {
 
 func (in *input) newEvent(kind snapshot.EventKind, l *line, by owner) *event {
 	e := &event{clock: l.clock}
-	e.Kind, e.Text, e.File, e.Reporter = kind, quoted(l.text, maxQuote), in.name, by.or(in.owner).party()
-	if !in.tail {
+	e.Kind, e.Text, e.File, e.Reporter = kind, secrets.Quote(l.text, maxQuote), in.name, by.or(in.owner).party()
+	if !in.cut {
 		e.Line = l.row
 	}
 	return e
@@ -105,7 +97,7 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 		e.About.Hosts, _ = ranges.ExpandHosts(hosts)
 		in.hosts += max(len(e.About.Hosts)-1, 0)
 	}
-	e.About.PID = atoi(m.field("pid"))
+	e.About.PID = scan.Atoi(m.field("pid"))
 	if m.own {
 		e.About = ownerOf(e.About).or(ownerOf(e.Reporter)).party()
 		e.Reporter = e.About
@@ -136,7 +128,7 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 		in.notice = w.notice
 	}
 	if beginsFailure(e) || e.Kind == snapshot.RankExited || e.Kind == snapshot.Terminated {
-		in.quoteLastWords(e, l.row)
+		in.quoteRecentErrors(e, l.row)
 	}
 	if e.Kind == snapshot.TimeLimit || e.Kind == snapshot.Cancelled {
 		in.runs.current.ended = true

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -64,7 +65,7 @@ func startsForrtlRow(w *writer, l *line) bool {
 		return false
 	}
 	rest := skipBlanks(l.text[blank:])
-	n := span(rest, func(c byte) bool { return isDigit(c) || c >= 'A' && c <= 'F' })
+	n := scan.Span(rest, func(c byte) bool { return scan.IsDigit(c) || c >= 'A' && c <= 'F' })
 	if n < len(rest) && !isBlank(rest[n]) {
 		return false
 	}
@@ -77,7 +78,7 @@ func startsForrtlRow(w *writer, l *line) bool {
 	}
 	_, rest = cutField(skipBlanks(rest[n:]))
 	line, _ := cutField(rest)
-	return line == "Unknown" || all(line, isDigit) || line == "" && w.trace.style == forrtlStyle
+	return line == "Unknown" || scan.All(line, scan.IsDigit) || line == "" && w.trace.style == forrtlStyle
 }
 
 func joinForrtlRow(w *writer, held, next *line) joint {
@@ -104,7 +105,7 @@ func readForrtlRow(w *writer, l *line) {
 	line, rest := cutField(rest)
 	source, _ := cutField(rest)
 
-	f := frame{module: image, line: atoi(line)}
+	f := frame{module: image, line: scan.Atoi(line)}
 	f.address, _ = cutHex(pc)
 	if routine != "Unknown" {
 		f.name, f.cut = routine, len(routine) >= forrtlColumn

@@ -38,7 +38,7 @@ func fuzz(f *testing.F, only ...format) {
 	grammar := newGrammar(only...)
 	read := func(input []byte) (*snapshot.Snapshot, error) {
 		r := &Reader{grammar: grammar}
-		err := r.Add("stack.1.txt", bytes.NewReader(input))
+		_, err := r.Add(Source{Name: "stack.1.txt", Content: bytes.NewReader(input)})
 		return r.Snapshot(), err
 	}
 	seeds := 0

@@ -1,8 +1,10 @@
 package text
 
 import (
+	"strconv"
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -31,20 +33,20 @@ func gdb() format {
 // where the paste has lost the first "#".
 func startsFrame(w *writer, l *line) bool {
 	s, marked := strings.CutPrefix(l.text, "#")
-	n, s, ok := cutNumber(s)
+	n, s, ok := scan.CutNumber(s)
 	if !ok || s != "" && !isBlank(s[0]) {
 		return false
 	}
 	s = skipBlanks(s)
 	if strings.HasPrefix(s, "0x") {
-		return marked || n == 0 && strings.HasPrefix(s[2+span(s[2:], isHex):], " in ")
+		return marked || n == 0 && strings.HasPrefix(s[2+scan.Span(s[2:], isHex):], " in ")
 	}
 	// Without an address it may be a list, or the number of a bug report.
 	return marked && (w.inDebugger() || l.ranks != "" || strings.HasPrefix(s, signalFrame) || looksLikeCall(s))
 }
 
 // isNumbered reports whether text begins as a numbered frame does.
-func isNumbered(text string) bool { return len(text) > 1 && text[0] == '#' && isDigit(text[1]) }
+func isNumbered(text string) bool { return len(text) > 1 && text[0] == '#' && scan.IsDigit(text[1]) }
 
 // inDebugger reports whether a debugger's stack is being read.
 func (w *writer) inDebugger() bool {
@@ -59,7 +61,7 @@ func looksLikeCall(s string) bool {
 		return s != "" && !hasBlank(s) && strings.ContainsAny(s, "_:")
 	}
 	arguments := s[at+2:]
-	return !hasBlank(shortName(s[:at])) && (strings.HasPrefix(arguments, ")") || strings.Contains(arguments, "=") || all(arguments, isWord) || arguments == "")
+	return !hasBlank(shortName(s[:at])) && (strings.HasPrefix(arguments, ")") || strings.Contains(arguments, "=") || scan.All(arguments, scan.IsWord) || arguments == "")
 }
 
 // A numbered is the parts of a numbered frame.
@@ -71,7 +73,7 @@ type numbered struct {
 }
 
 func parseFrame(text string) (f numbered) {
-	f.number, text, _ = cutNumber(strings.TrimPrefix(text, "#"))
+	f.number, text, _ = scan.CutNumber(strings.TrimPrefix(text, "#"))
 	address, text, addressed := cutAddress(skipBlanks(text))
 	f.address, text = address, skipBlanks(text)
 	if addressed {
@@ -88,7 +90,7 @@ func parseFrame(text string) (f numbered) {
 		f.signal, f.arguments = true, "()"
 		return f
 	}
-	end := span(text, isWord)
+	end := scan.Span(text, scan.IsWord)
 	if !strings.HasPrefix(text[end:], " (") || strings.HasPrefix(text[end+1:], anonymousNamespace) {
 		end = findOutside(text, " (")
 	}
@@ -198,7 +200,7 @@ func (w *writer) pushNumbered(f *numbered, l *line) {
 		s.headings = s.headings[:0]
 	}
 	if f.signal && t.argument > 0 && w.process.signal == "" {
-		w.process.signal = signalOf(itoa(t.argument))
+		w.process.signal = signalOf(strconv.Itoa(t.argument))
 	}
 	t.number, t.address, t.argument = f.number, f.address, signalArgument(f.arguments)
 	w.push(f.frame, l)
@@ -210,7 +212,7 @@ func signalArgument(arguments string) int {
 		return 0
 	}
 	_, value, _ := strings.Cut(arguments, "=")
-	if n := atoi(value); n < 32 {
+	if n := scan.Atoi(value); n < 32 {
 		return n
 	}
 	return 0

@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // A frameHead is the "#3  0x00007f12 in " of a line that holds one frame.
 type frameHead struct {
@@ -11,7 +15,7 @@ type frameHead struct {
 
 // headOf reads the head of a line that begins with "#".
 func headOf(text string) frameHead {
-	number, rest, _ := cutNumber(text[1:])
+	number, rest, _ := scan.CutNumber(text[1:])
 	address, rest, addressed := cutAddress(skipBlanks(rest))
 	rest, ok := strings.CutPrefix(rest, " in ")
 	if !addressed || !ok || strings.IndexByte(rest, '#') >= 0 {
@@ -25,7 +29,7 @@ func headOf(text string) frameHead {
 // no letter or digit.
 func (in *input) repeatUndamaged(raw string, head frameHead) bool {
 	p := &in.physical
-	if p.broken != "" || p.hasTags || in.survey.wrapped || in.carried != &unlabelled || len(raw) > maxLine || !isWord(raw[len(raw)-1]) {
+	if p.broken != "" || p.hasTags || in.survey.wrapped || in.carried != &unlabelled || len(raw) > maxLine || !scan.IsWord(raw[len(raw)-1]) {
 		return false
 	}
 	in.begin(raw, raw, &unlabelled, in.place)
@@ -80,7 +84,7 @@ func (f *frame) printedAs(text string) (arguments string, ok bool) {
 	}
 	if f.line > 0 {
 		colon := strings.LastIndexByte(text, ':')
-		line, after, _ := cutNumber(text[colon+1:])
+		line, after, _ := scan.CutNumber(text[colon+1:])
 		before, ok := strings.CutSuffix(text[:max(colon, 0)], f.file)
 		return text[1:], ok && line == f.line && after == "" && f.module == "" && strings.HasSuffix(before, ") at ")
 	}

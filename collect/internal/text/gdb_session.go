@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // passesInStack reports whether gdb prints such a line between frames.
 func (w *writer) passesInStack(l *line) bool {
@@ -13,13 +17,13 @@ func (w *writer) passesInStack(l *line) bool {
 
 // isLocal: "count = 12", as "bt full" prints a variable.
 func isLocal(text string) bool {
-	n := span(text, isWord)
+	n := scan.Span(text, scan.IsWord)
 	return n > 0 && strings.HasPrefix(text[n:], " = ")
 }
 
 // isSourceEcho: "29	../sysdeps/unix/poll.c: No such file or directory."
 func isSourceEcho(text string) bool {
-	_, rest, ok := cutNumber(text)
+	_, rest, ok := scan.CutNumber(text)
 	return ok && hasAnyPrefix(rest, "\t", "  ")
 }
 
@@ -41,7 +45,7 @@ func threadNumber(text string) (n int, rest string, ok bool) {
 func threadOf(header string) (tid int, name string) {
 	for _, word := range []string{"LWP", "process"} {
 		if _, rest, ok := strings.Cut(header, word); ok {
-			tid = atoi(skipBlanks(rest))
+			tid = scan.Atoi(skipBlanks(rest))
 			break
 		}
 	}

@@ -1,6 +1,11 @@
 package text
 
-import "strings"
+import (
+	"slices"
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // joinFrame mends a numbered frame that gdb, a mailer or a terminal has wrapped.
 func joinFrame(w *writer, held, next *line) joint {
@@ -23,7 +28,7 @@ func joinFrame(w *writer, held, next *line) joint {
 		if first == "in" {
 			return spaced
 		}
-		return joinIf(all(first, isHex) && len(last)+len(first) <= 18 || last == "0" && first[0] == 'x', tight)
+		return joinIf(scan.All(first, isHex) && len(last)+len(first) <= 18 || last == "0" && first[0] == 'x', tight)
 	case f.bare:
 		return joinIf(f.name == "i" && first == "n", tight)
 	case f.file != "" || f.module != "": // in the path
@@ -66,12 +71,14 @@ func joinName(w *writer, held, next *line) joint {
 	return apart
 }
 
+var keywordsOfC = []string{"void", "bool", "int", "long", "double", "auto", "const", "unsigned", "anonymous", "operator"}
+
 // joinWords tells a break between words from one inside a word.
 func joinWords(held, next *line) joint {
-	last := word{text: held.text[strings.LastIndexAny(held.text, " (<")+1:]}
+	last := held.text[strings.LastIndexAny(held.text, " (<")+1:]
 	first, _ := cutField(next.text)
 	if held.endsInBlank() || next.indent > 0 || hasAnySuffix(held.text, ",", ")", ">", "*", "&") && next.text[0] != ':' || first == "const" ||
-		last.is("void", "bool", "int", "long", "double", "auto", "const", "unsigned", "anonymous", "operator") {
+		slices.Contains(keywordsOfC, last) {
 		return spaced
 	}
 	return tight
@@ -79,8 +86,8 @@ func joinWords(held, next *line) joint {
 
 // joinTail joins the last digits of a location, which only a terminal breaks off.
 func joinTail(w *writer, held, next *line) joint {
-	isTail := all(next.text, func(c byte) bool { return isDigit(c) || c == '.' }) && strings.Trim(next.text, ".") != ""
-	if strings.HasSuffix(held.text, "/") || !strings.HasSuffix(held.text, ".so") && !isDigit(held.text[len(held.text)-1]) {
+	isTail := scan.All(next.text, func(c byte) bool { return scan.IsDigit(c) || c == '.' }) && strings.Trim(next.text, ".") != ""
+	if strings.HasSuffix(held.text, "/") || !strings.HasSuffix(held.text, ".so") && !scan.IsDigit(held.text[len(held.text)-1]) {
 		isTail = isTail || !hasBlank(next.text) && strings.Contains(next.text, ".so")
 	}
 	return joinIf(isTail && next.unlabelled() && next.indent == 0 && !next.gapped && w.in.fills(held.width()), tight)

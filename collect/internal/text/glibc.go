@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -36,10 +37,10 @@ func glibc() format {
 // cutHandlerNumber reads Open MPI's "[ 3]" and MVAPICH's "[print_backtrace]  3:".
 func cutHandlerNumber(text string) (n int, body string, ok bool) {
 	if rest, ok := strings.CutPrefix(text, "[print_backtrace]"); ok {
-		n, body, ok = cutNumber(skipBlanks(rest))
+		n, body, ok = scan.CutNumber(skipBlanks(rest))
 		return n, skipBlanks(strings.TrimPrefix(body, ":")), ok
 	}
-	n, body, ok = cutNumber(skipBlanks(text[1:]))
+	n, body, ok = scan.CutNumber(skipBlanks(text[1:]))
 	body, closed := strings.CutPrefix(body, "]")
 	return n, skipBlanks(body), ok && closed
 }
@@ -91,7 +92,7 @@ func joinBody(_ *writer, held, next *line) joint {
 // parseBody reads "lib(f+0x1f) [0x7f12]", in which all but the address may be
 // absent, and macOS's "3   lib   0x7f12 f + 31".
 func parseBody(text string) (f frame, address uint64, ok bool) {
-	if fields := strings.Fields(text); len(fields) >= 4 && all(fields[0], isDigit) {
+	if fields := strings.Fields(text); len(fields) >= 4 && scan.All(fields[0], scan.IsDigit) {
 		address, _, ok = cutAddress(fields[2])
 		return frame{module: fields[1], name: fields[3], address: address}, address, ok
 	}

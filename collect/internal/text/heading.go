@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/ranges"
 )
 
@@ -59,7 +60,7 @@ func isChatter(text string) bool {
 			return true
 		}
 	}
-	n := span(text, func(c byte) bool { return !isLetter(c) })
+	n := scan.Span(text, func(c byte) bool { return !scan.IsLetter(c) })
 	return n == len(text) || isSourceEcho(text) || isLocal(text)
 }
 
@@ -104,31 +105,29 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 		h.owner = who
 		return h, false
 	}
-	var room [24]word
-	words := appendWords(room[:0], text)
+	var room [24]scan.Token
+	words := scan.AppendTokens(room[:0], text, scan.Runs)
+	words = words[:min(len(words), len(room))]
 	introduces := strings.HasSuffix(strings.TrimRight(text, "*_ "), ":")
 	labels, negated, beside := 0, false, 0
 	for i, w := range words {
-		next := word{}
-		if i+1 < len(words) {
-			next = words[i+1]
-		}
+		next := scan.At(words, i+1)
 		switch {
-		case w.is("above", "except", "but", "not", "than", "besides", "waiting", "waits", "other", "others") || strings.HasPrefix(w.rest, " !="):
-			negated = negated || labels == 0 || w.is("above", "other", "others")
-		case next.numeric() && w.is("pid"):
-			h.pid = atoi(next.text)
-		case next.numeric() && isRankWord(w.text) && strings.Trim(w.rest[:len(w.rest)-len(next.rest)-len(next.text)], " =#_:[(") == "":
+		case w.Is("above", "except", "but", "not", "than", "besides", "waiting", "waits", "other", "others") || strings.HasPrefix(w.Rest, " !="):
+			negated = negated || labels == 0 || w.Is("above", "other", "others")
+		case next.IsNumber() && w.Is("pid"):
+			h.pid = scan.Atoi(next.Text)
+		case next.IsNumber() && isRankWord(w.Lower) && strings.Trim(w.Rest[:len(w.Rest)-len(next.Rest)-len(next.Text)], " =#_:[(") == "":
 			labels++
 			in.headingRank(&h, w, next)
-		case w.is("node", "host", "hostname", "on") && h.host == "":
-			name := strings.TrimLeft(w.rest, " =:")
-			if name = strings.TrimRight(name[:span(name, isHostly)], "."); name != "" && isHost(name) && !isRankWord(name) &&
-				(namesHost(name) || strings.HasPrefix(w.rest, "=")) {
+		case w.Is("node", "host", "hostname", "on") && h.host == "":
+			name := strings.TrimLeft(w.Rest, " =:")
+			if name = strings.TrimRight(name[:scan.Span(name, isHostly)], "."); name != "" && isHost(name) && !isRankWord(name) &&
+				(namesHost(name) || strings.HasPrefix(w.Rest, "=")) {
 				h.host = name
 			}
-		case h.count == 0 && (i == 0 || !isRankWord(words[i-1].text)):
-			h.count = headingCount(words[i:], i > 0 && words[i-1].is("other"))
+		case h.count == 0 && (i == 0 || !isRankWord(words[i-1].Lower)):
+			h.count = headingCount(words[i:], i > 0 && words[i-1].Is("other"))
 			beside++
 		}
 	}
@@ -146,44 +145,44 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 // hasValue reports whether something follows a label's colon: "rank 3: done".
 func hasValue(text string) bool {
 	at := strings.Index(text, ": ")
-	return at > 0 && isDigit(text[at-1]) && strings.ContainsFunc(text[at:], func(c rune) bool { return c < 128 && isLetter(byte(c)) })
+	return at > 0 && scan.IsDigit(text[at-1]) && strings.ContainsFunc(text[at:], func(c rune) bool { return c < 128 && scan.IsLetter(byte(c)) })
 }
 
 // headingRank reads the numbers after "rank" or its like.
-func (in *input) headingRank(h *heading, label, number word) {
-	n := atoi(number.text)
+func (in *input) headingRank(h *heading, label, number scan.Token) {
+	n := scan.Atoi(number.Text)
 	// People number processes from 0, and the kernel from far above.
-	if label.is("process", "proc") && n >= 1000 && n > in.processes+1 {
+	if label.Is("process", "proc") && n >= 1000 && n > in.processes+1 {
 		h.pid = n
 		return
 	}
-	set := number.text + number.rest[:span(number.rest, func(c byte) bool { return isDigit(c) || c == ',' || c == '-' || c == ' ' })]
-	if set = strings.TrimRight(set, ", -"); set != number.text {
+	set := number.Text + number.Rest[:scan.Span(number.Rest, func(c byte) bool { return scan.IsDigit(c) || c == ',' || c == '-' || c == ' ' })]
+	if set = strings.TrimRight(set, ", -"); set != number.Text {
 		if _, err := ranges.Parse(set); err == nil {
 			h.ranks = set
 			return
 		}
 	}
-	beginsList := hasAnyPrefix(number.rest, " and ", " to ", "..") && label.is("ranks", "tasks", "processes")
-	if isRank(n) && len(number.text) < 10 && !beginsList {
+	beginsList := hasAnyPrefix(number.Rest, " and ", " to ", "..") && label.Is("ranks", "tasks", "processes")
+	if isRank(n) && len(number.Text) < 10 && !beginsList {
 		h.rank = n
 	}
 }
 
 // headingCount reads "4 processes", "5/8 of the processes" and, after "other", "three".
-func headingCount(words []word, afterOther bool) int {
-	n := atoi(words[0].text)
-	if !words[0].numeric() {
-		n = slices.IndexFunc(counts, func(count string) bool { return words[0].is(count) }) + 1
+func headingCount(words []scan.Token, afterOther bool) int {
+	n := scan.Atoi(words[0].Text)
+	if !words[0].IsNumber() {
+		n = slices.IndexFunc(counts, func(count string) bool { return words[0].Is(count) }) + 1
 	}
 	if n == 0 || afterOther {
 		return n
 	}
 	for _, w := range words[1:min(len(words), 5)] {
 		switch {
-		case isRankWord(w.text):
+		case isRankWord(w.Lower):
 			return n
-		case !w.numeric() && !w.is("of", "out", "the", "mpi", "other"):
+		case !w.IsNumber() && !w.Is("of", "out", "the", "mpi", "other"):
 			return 0
 		}
 	}
@@ -202,7 +201,7 @@ func shellCommand(text string) (who owner, ok bool) {
 		}
 		who = nobody
 		if m := pidWord().FindStringSubmatch(arguments); m != nil {
-			who.pid = atoi(m[1])
+			who.pid = scan.Atoi(m[1])
 		}
 		for _, m := range promptHost().FindAllStringSubmatch(prompt, -1) {
 			who.host = m[1] + m[2] + m[3]

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"hangdump/collect/internal/rankname"
 	"hangdump/collect/snapshot"
 )
 
@@ -48,10 +49,11 @@ type input struct {
 	*Reader
 	name  string
 	owner owner  // as the name gives it
-	tail  bool   // it begins in mid-file
+	cut   bool   // it begins in mid-file
 	head  string // the first chunk
-	blank bool   // so far
-	found bool   // a stack or an event
+	tail  Tail
+	blank bool // so far
+	found bool // a stack or an event
 
 	place    place
 	current  line
@@ -68,13 +70,13 @@ type input struct {
 	stranger  *writer // stands for a writer that has written nothing of use yet
 	last      *writer // whose line was taken last
 
-	message   message
-	notice    notice // of a signal, whose trace may come without its label
-	waiters   waiters
-	lastWords lastWords
-	tree      tree
-	sources   map[frame]string           // the locations in gfortran's traces
-	fences    map[string][]snapshot.Fact // what each host has said of its fence
+	message message
+	notice  notice // of a signal, whose trace may come without its label
+	waiters waiters
+	recent  recentLines
+	tree    tree
+	sources map[frame]string           // the locations in gfortran's traces
+	fences  map[string][]snapshot.Fact // what each host has said of its fence
 
 	runs      runs
 	first     *record // held back, since a file's name tells the rank only of a lone process
@@ -84,7 +86,7 @@ type input struct {
 
 func newInput(r *Reader, name string) *input {
 	in := &input{Reader: r, name: name, owner: nobody, blank: true, carried: &unlabelled}
-	if rank, sure := rankInName(name); sure {
+	if rank, confidence := rankname.OfFile(name, 0); confidence == rankname.Certain {
 		in.owner.rank = rank
 	}
 	in.runs.current, in.current.label = &run{}, unlabelled
@@ -99,6 +101,7 @@ func (in *input) chunk(c chunk) {
 		in.head, in.blank = c.text, strings.TrimSpace(c.text) == ""
 		in.measure()
 	}
+	in.tail.add(c.text)
 	in.physical.hasTags = in.physical.hasTags || c.hasTags
 	start := 0
 	for _, e := range c.lines {
@@ -113,7 +116,7 @@ func (in *input) chunk(c chunk) {
 		in.clock++
 		in.place.row++
 		in.place.clock = in.clock
-		if in.tail && in.place.row == 1 { // half a label would name another rank
+		if in.cut && in.place.row == 1 { // half a label would name another rank
 			continue
 		}
 		if head.length == 0 || !in.repeatUndamaged(raw, head) {
@@ -175,7 +178,7 @@ func (in *input) take(l *line) {
 			held.park()
 		}
 		w.release()
-		in.lastWords.note(l)
+		in.recent.note(l)
 		in.prose(w, l)
 	}
 }

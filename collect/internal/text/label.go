@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/rankname"
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -73,13 +75,13 @@ func (in *input) unlabel(l *line) {
 		}
 		rest, ok := "", false
 		switch c := s[0]; {
-		case isDigit(c):
+		case scan.IsDigit(c):
 			rest, ok = in.cutNumberLabel(s, l)
 		case c == '[':
 			rest, ok = in.cutBracketLabel(s, l)
 		case c == '(':
 			rest, ok = cutParenLabel(s, l)
-		case isLetter(c):
+		case scan.IsLetter(c):
 			rest, ok = in.cutWordLabel(s, l)
 		case c == '-':
 			rest, ok = strings.CutPrefix(s, "-1:") // SGI MPT's launcher
@@ -89,7 +91,7 @@ func (in *input) unlabel(l *line) {
 		}
 		l.text = strings.TrimPrefix(rest, " ")
 	}
-	l.indent = span(l.text, isBlank)
+	l.indent = scan.Span(l.text, isBlank)
 	l.text = trimBlanks(l.text)
 }
 
@@ -104,7 +106,7 @@ func (l *line) setRank(rank int) {
 // cutNumberLabel reads srun's "  6: ", POE's "0:" and a time such as
 // "2024-01-02T03:04:05Z ".
 func (in *input) cutNumberLabel(s string, l *line) (string, bool) {
-	n, rest, ok := cutNumber(s)
+	n, rest, ok := scan.CutNumber(s)
 	if !ok || rest == "" {
 		return s, false
 	}
@@ -113,10 +115,10 @@ func (in *input) cutNumberLabel(s string, l *line) (string, bool) {
 		return rest, ok && strings.ContainsAny(time, "Z.")
 	}
 	if rest[0] == ' ' { // an editor's line number before the label
-		n, rest, ok = cutNumber(skipBlanks(rest))
+		n, rest, ok = scan.CutNumber(skipBlanks(rest))
 		ok = ok && strings.HasPrefix(rest, ": ")
 	}
-	if !ok || !strings.HasPrefix(rest, ":") || len(rest) > 1 && isDigit(rest[1]) {
+	if !ok || !strings.HasPrefix(rest, ":") || len(rest) > 1 && scan.IsDigit(rest[1]) {
 		return s, false
 	}
 	if in.labelsRank(n) && !in.numbersBranch(rest[1:]) {
@@ -145,7 +147,7 @@ func (in *input) cutBracketLabel(s string, l *line) (string, bool) {
 		l.owner = who.or(l.owner)
 		return rest, true
 	}
-	n, after, ok := cutNumber(inner)
+	n, after, ok := scan.CutNumber(inner)
 	switch {
 	case ok && after == "": // Hydra's -l, unless it is a frame's number
 		if rest != "" && rest[0] != ' ' || strings.HasPrefix(rest, " (1 process") || in.numbersFrame(l, n, rest) {
@@ -160,14 +162,14 @@ func (in *input) cutBracketLabel(s string, l *line) (string, bool) {
 		return rest, true
 	}
 	// A time: UCX's "[1600000000.123456]" or Slurm's "[2024-01-02T03:04:05.678]".
-	isTime := len(inner) > 15 && all(inner, func(c byte) bool { return isDigit(c) || strings.IndexByte(".:-T ", c) >= 0 })
+	isTime := len(inner) > 15 && scan.All(inner, func(c byte) bool { return scan.IsDigit(c) || strings.IndexByte(".:-T ", c) >= 0 })
 	return rest, isTime
 }
 
 // processLabel reads "host:pid", UCX's "host:pid:thread:tid" and MVAPICH's
 // "host:mpi_rank_96".
 func processLabel(inner string) (who owner, ok bool) {
-	n := span(inner, isHostly)
+	n := scan.Span(inner, isHostly)
 	if n == 0 || n == len(inner) || inner[n] != ':' || !isHost(inner[:n]) {
 		return nobody, false
 	}
@@ -177,7 +179,7 @@ func processLabel(inner string) (who owner, ok bool) {
 		who.rank = rank
 		return who, true
 	}
-	who.pid, rest, ok = cutNumber(rest)
+	who.pid, rest, ok = scan.CutNumber(rest)
 	rest = skipBlanks(rest)
 	return who, ok && who.pid > 0 && (rest == "" || rest[0] == ':' && !strings.Contains(rest, "@"))
 }
@@ -187,7 +189,7 @@ var fileEndings = []string{".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".f
 
 // isHost reports whether a word can be a host's name, and is no file's.
 func isHost(word string) bool {
-	return isLetter(word[0]) && !strings.HasPrefix(word, "slurm.pmix") && !slices.Contains(fileEndings, filepath.Ext(word))
+	return scan.IsLetter(word[0]) && !strings.HasPrefix(word, "slurm.pmix") && !slices.Contains(fileEndings, filepath.Ext(word))
 }
 
 // cutParenLabel reads Ray's "(Worker pid=12) ", and a debugger's prompt that is
@@ -198,7 +200,7 @@ func cutParenLabel(s string, l *line) (string, bool) {
 	}
 	inner, rest, ok := strings.Cut(s[:min(len(s), 80)], ") ")
 	if _, pid, found := strings.Cut(inner, " pid="); ok && found {
-		l.pid = atoi(pid)
+		l.pid = scan.Atoi(pid)
 		return s[len(inner)+2:], true
 	}
 	return rest, false
@@ -206,7 +208,7 @@ func cutParenLabel(s string, l *line) (string, bool) {
 
 // cutWordLabel reads the labels that begin with a name.
 func (in *input) cutWordLabel(s string, l *line) (string, bool) {
-	n := span(s, isHostly)
+	n := scan.Span(s, isHostly)
 	if n == len(s) {
 		return s, false
 	}
@@ -214,12 +216,12 @@ func (in *input) cutWordLabel(s string, l *line) (string, bool) {
 	switch s[n] {
 	case '{': // lgdb: "app{0..3,7}: "
 		set, rest, ok := strings.Cut(rest, "}:")
-		if ok && all(set, func(c byte) bool { return isDigit(c) || c == ',' || c == '.' }) {
+		if ok && scan.All(set, func(c byte) bool { return scan.IsDigit(c) || c == ',' || c == '.' }) {
 			l.ranks = strings.ReplaceAll(set, "..", "-")
 			return rest, true
 		}
 	case ' ':
-		rank, rest, ok := cutNumber(rest)
+		rank, rest, ok := scan.CutNumber(rest)
 		if !ok || !strings.HasPrefix(rest, ":") || len(rest) > 1 && rest[1] != ' ' {
 			break
 		}
@@ -272,10 +274,20 @@ func (in *input) cutColonLabel(word, rest string, l *line) (string, bool) {
 		return rest, false
 	}
 	l.name = word
-	if rank, sure := rankInName(word); sure {
+	if rank, confidence := rankname.OfFile(word, 0); confidence == rankname.Certain {
 		l.setRank(rank)
 	}
 	return rest, true
+}
+
+// isRankWord reports whether the number after a word can be a rank.
+func isRankWord(word string) bool { return rankname.OfWord(strings.ToLower(word)) != rankname.None }
+
+// rankInWord reads "rank3".
+func rankInWord(s string) (int, bool) {
+	n := scan.Span(s, scan.IsLetter)
+	rank, rest, ok := scan.CutNumber(strings.TrimLeft(s[n:], "_-"))
+	return rank, ok && rest == "" && isRank(rank) && isRankWord(s[:n])
 }
 
 // namesHost reports whether a word looks like a cluster's node: "n012", "r1.org".

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -13,7 +14,7 @@ func lldb() format {
 			{first: "*f", starts: startsLLDBFrame, joins: joinLLDBFrame, read: readLLDBFrame},
 			{first: "*t", starts: beginning("thread #", "* thread #"), read: readLLDBThread},
 			{first: "P", starts: numberedHeader("Process ", " stopped"), read: func(w *writer, l *line) {
-				w.announce(owner{rank: snapshot.NoRank, pid: atoi(l.text[len("Process "):])}, "", l.row)
+				w.announce(owner{rank: snapshot.NoRank, pid: scan.Atoi(l.text[len("Process "):])}, "", l.row)
 			}},
 		},
 	}
@@ -76,7 +77,7 @@ func readLLDBThread(w *writer, l *line) {
 	_, reason, _ := strings.Cut(rest, "stop reason = ")
 	signal := snapshot.Signal("")
 	if name, ok := strings.CutPrefix(reason, "signal "); ok {
-		signal = snapshot.Signal(strings.Clone(name[:span(name, isWord)]))
+		signal = snapshot.Signal(strings.Clone(name[:scan.Span(name, scan.IsWord)]))
 	} else if strings.HasPrefix(reason, "EXC_BAD_ACCESS") {
 		signal = "SIGSEGV"
 	}

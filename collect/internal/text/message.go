@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -119,7 +120,7 @@ func (in *input) takeMessage(l *line) bool {
 	leads := len(in.hits) > 0 && in.hits[0].at == 0 && in.hits[0].value != openerKey
 	// A message has its lead once.
 	follows = follows && !slices.ContainsFunc(in.hits, func(h hit) bool {
-		return h.value == openerHead || h.value == openerLead && h.word == m.lead && (h.at == 0 || !isWord(l.text[h.at-1]))
+		return h.value == openerHead || h.value == openerLead && h.word == m.lead && (h.at == 0 || !scan.IsWord(l.text[h.at-1]))
 	})
 	if follows && in.continueMessage(l, squeezed, alone, leads) {
 		return m.match != nil

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -44,13 +45,13 @@ func startsErrorRow(w *writer, l *line) bool {
 	if strings.HasPrefix(l.text, "(unknown)(") {
 		return w.trace.style == errorStackStyle
 	}
-	n := span(l.text, isWord)
+	n := scan.Span(l.text, scan.IsWord)
 	_, rest, ok := numberAfter(strings.TrimPrefix(l.text[n:], " "), "(")
 	rest, closes := strings.CutPrefix(rest, ")")
 	if !ok || !closes || n == 0 {
 		return false
 	}
-	dots := span(rest, func(c byte) bool { return c == '.' })
+	dots := scan.Span(rest, func(c byte) bool { return c == '.' })
 	if !strings.HasPrefix(rest[dots:], ":") && (dots < len(rest) || dots == 0) {
 		return false
 	}

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -25,5 +26,5 @@ func readNAG(w *writer, m *match, _ *event) {
 	}
 	w.continues(otherStyle, l)
 	name := strings.ToLower(strings.ReplaceAll(m.field("name"), ":", "::"))
-	w.push(frame{name: name, file: m.field("file"), line: atoi(m.field("line")), verbatim: true}, l)
+	w.push(frame{name: name, file: m.field("file"), line: scan.Atoi(m.field("line")), verbatim: true}, l)
 }

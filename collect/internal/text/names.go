@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 const anonymousNamespace = "(anonymous namespace)"
 
@@ -8,13 +12,13 @@ const anonymousNamespace = "(anonymous namespace)"
 // signs are no brackets, or 0.
 func skipOperator(s string, i int) int {
 	rest, ok := strings.CutPrefix(s[i:], "operator")
-	if !ok || i > 0 && isWord(s[i-1]) {
+	if !ok || i > 0 && scan.IsWord(s[i-1]) {
 		return 0
 	}
 	if strings.HasPrefix(rest, "()") {
 		return len("operator()")
 	}
-	return len("operator") + span(rest, func(c byte) bool { return strings.IndexByte("<>=-+*/!&|^%~[]", c) >= 0 })
+	return len("operator") + scan.Span(rest, func(c byte) bool { return strings.IndexByte("<>=-+*/!&|^%~[]", c) >= 0 })
 }
 
 // findOutside returns where literal first stands outside all brackets of a C++

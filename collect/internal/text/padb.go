@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/ranges"
 )
 
@@ -31,7 +32,7 @@ func startsPadbRanks(w *writer, l *line) bool {
 	if _, rest, ok := numberAfter(l.text, "Branch "); ok {
 		return strings.HasPrefix(rest, " of ")
 	}
-	if l.text[0] != '[' || len(l.text) == 1 || !isDigit(l.text[1]) {
+	if l.text[0] != '[' || len(l.text) == 1 || !scan.IsDigit(l.text[1]) {
 		return false
 	}
 	// Within a tree, a mailer may have wrapped the count away.
@@ -51,7 +52,7 @@ func readPadbRanks(w *writer, l *line) {
 // startsPadbFrame: "  PMPI_Waitall() at pwaitall.c:70" or "main() at ?:?"
 func startsPadbFrame(w *writer, l *line) bool {
 	last := l.text[len(l.text)-1]
-	if !w.in.tree.open && (last != '?' && !isDigit(last) || strings.IndexByte(l.text, '(') < 0) {
+	if !w.in.tree.open && (last != '?' && !scan.IsDigit(last) || strings.IndexByte(l.text, '(') < 0) {
 		return false
 	}
 	name, rest, ok := cutPadbName(l.text)

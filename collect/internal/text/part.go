@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // part cuts a line short where another writer's begins in mid-line. It returns
 // that rest, and the label that the rest has unless it brings its own. It leaves
@@ -35,7 +39,7 @@ func (in *input) part(l *line) (rest string, from *label) {
 		}
 		if h.value == openerHead && h.at > 0 {
 			at, from, in.hits = h.at, new(l.label), in.hits[:i]
-			if before := text[:at]; len(before) > 2 && strings.HasSuffix(before, ": ") && isDigit(before[at-3]) {
+			if before := text[:at]; len(before) > 2 && strings.HasSuffix(before, ": ") && scan.IsDigit(before[at-3]) {
 				from = &unlabelled // its label has run into the other's last number
 			}
 			break
@@ -78,7 +82,7 @@ func nextFrame(text string) int {
 	if at == 0 || text[at-1] != ' ' {
 		return 0
 	}
-	if n, rest, ok := cutNumber(text[at+1:]); !ok || n != atoi(text[1:])+1 || !strings.HasPrefix(rest, " ") {
+	if n, rest, ok := scan.CutNumber(text[at+1:]); !ok || n != scan.Atoi(text[1:])+1 || !strings.HasPrefix(rest, " ") {
 		return 0
 	}
 	return at

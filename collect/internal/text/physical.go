@@ -3,6 +3,8 @@ package text
 import (
 	"strings"
 	"unicode/utf8"
+
+	"hangdump/collect/internal/scan"
 )
 
 // physical holds the pieces of lines that were broken without regard to their
@@ -71,16 +73,6 @@ func (in *input) beginsAnew(raw string) bool {
 	return len(hits) > 0 && hits[0].at == 0 && hits[0].value == openerHead
 }
 
-// shape returns text without its numbers.
-func shape(text string) string {
-	return strings.Map(func(c rune) rune {
-		if c < utf8.RuneSelf && isHex(byte(c)) {
-			return '0'
-		}
-		return c
-	}, text)
-}
-
 // untag joins the pieces of a rank's line. mpirun puts a tag before each piece
 // that it reads from a rank, also in mid-line.
 func (in *input) untag(whole, raw string, at place) {
@@ -127,6 +119,6 @@ func cutAtTag(text string) (before string, rank int, rest string, ok bool) {
 	if strings.Contains(tag, "@") {
 		rest = strings.TrimPrefix(rest, " ")
 	}
-	rank, _, ok = cutNumber(tag[strings.LastIndexByte(tag, ',')+1:])
+	rank, _, ok = scan.CutNumber(tag[strings.LastIndexByte(tag, ',')+1:])
 	return before, rank, rest, ok && isRank(rank)
 }

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -26,7 +27,7 @@ func python() format {
 func startsSpyProcess(_ *writer, l *line) bool {
 	_, rest, ok := numberAfter(l.text, "Process ")
 	command, _ := cutField(skipBlanks(strings.TrimPrefix(rest, ":")))
-	return ok && strings.HasPrefix(rest, ": ") && (containsAny(command, "python", "/", "::", ".py") || atoi(l.text[len("Process "):]) >= 1000)
+	return ok && strings.HasPrefix(rest, ": ") && (containsAny(command, "python", "/", "::", ".py") || scan.Atoi(l.text[len("Process "):]) >= 1000)
 }
 
 func readSpyProcess(w *writer, l *line) {
@@ -69,7 +70,7 @@ func startsHandlerLine(w *writer, l *line) bool {
 
 func readHandlerLine(w *writer, l *line) {
 	if m := faultFrame().FindStringSubmatch(l.text); m != nil && m[3] == "" {
-		w.pushPython(frame{name: m[4], file: squeeze(m[1]), line: atoi(m[2]), verbatim: true}, l)
+		w.pushPython(frame{name: m[4], file: squeeze(m[1]), line: scan.Atoi(m[2]), verbatim: true}, l)
 		// An import runs a module too, but further frames follow it.
 		w.trace.finished = m[4] == "<module>" || m[4] == "_run_module_as_main"
 	}
@@ -83,7 +84,7 @@ func startsSpyFrame(w *writer, l *line) bool {
 	inTrace := w.trace.style == pythonStyle && !w.trace.broken
 	if l.text[len(l.text)-1] != ')' {
 		name, place, _ := strings.Cut(l.text, " ")
-		return inTrace && l.indent > 0 && (place == "" && all(name, isWord) || strings.HasPrefix(place, "(") && !hasBlank(place))
+		return inTrace && l.indent > 0 && (place == "" && scan.All(name, scan.IsWord) || strings.HasPrefix(place, "(") && !hasBlank(place))
 	}
 	at := strings.LastIndex(l.text, " (")
 	if at < 0 {

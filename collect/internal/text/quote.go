@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+
+	"hangdump/collect/internal/scan"
+)
 
 // wrappers are what Markdown, HTML and a debugger's pager put before a line.
 var wrappers = []string{
@@ -65,7 +69,7 @@ func cutFence(s string) (rest string, ok bool) {
 		return s, false
 	}
 	rest = strings.TrimLeft(s, s[:1])
-	if all(trimBlanks(rest), func(c byte) bool { return isLetter(c) || c == '+' || c == '-' }) {
+	if scan.All(trimBlanks(rest), func(c byte) bool { return scan.IsLetter(c) || c == '+' || c == '-' }) {
 		return "", true
 	}
 	return rest, true

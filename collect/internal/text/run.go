@@ -2,7 +2,10 @@ package text
 
 import (
 	"slices"
+	"strconv"
 	"strings"
+
+	"hangdump/collect/internal/rankname"
 )
 
 // A run is one job step: what is logged under one id.
@@ -81,7 +84,7 @@ func (in *input) nextRun() {
 		rs.done = append(rs.done, rs.current)
 	}
 	if len(rs.done) >= maxRuns {
-		in.warn("Of a log with more than " + itoa(maxRuns) + " runs, only the last ones were kept.")
+		in.warn("Of a log with more than " + strconv.Itoa(maxRuns) + " runs, only the last ones were kept.")
 		in.placeFirst()
 		rs.done = slices.Delete(rs.done, 0, 1)
 	}
@@ -96,8 +99,8 @@ func (in *input) closeRuns() {
 	if rs.before != nil {
 		rs.current.id = rs.before.id
 	}
-	number, _ := rankInName(in.name)
-	if number < 0 || len(rs.done) > 0 {
+	number, confidence := rankname.OfFile(in.name, 0)
+	if confidence < rankname.Likely || len(rs.done) > 0 {
 		in.placeFirst()
 	}
 	for _, r := range append(rs.done, rs.current) {

@@ -2,33 +2,19 @@ package text
 
 import (
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
+
+	"hangdump/collect/internal/scan"
 )
 
-// Most lines are rejected or read by these few scanners: a regular expression
-// on each line would take ten times as long.
+// Most lines are rejected or read by these few scanners and those of the package scan.
 
-func isDigit(c byte) bool  { return c-'0' < 10 }
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
-func isHex(c byte) bool    { return isDigit(c) || (c|0x20)-'a' < 6 }
-func isWord(c byte) bool   { return isLetter(c) || isDigit(c) || c == '_' }
+func isHex(c byte) bool    { return scan.IsDigit(c) || (c|0x20)-'a' < 6 }
 func isBlank(c byte) bool  { return c == ' ' || c == '\t' }
-func isHostly(c byte) bool { return isWord(c) || c == '-' || c == '.' }
+func isHostly(c byte) bool { return scan.IsWord(c) || c == '-' || c == '.' }
 
-// span returns the length of the run of such bytes with which s begins.
-func span(s string, is func(byte) bool) int {
-	i := 0
-	for i < len(s) && is(s[i]) {
-		i++
-	}
-	return i
-}
-
-func all(s string, is func(byte) bool) bool { return s != "" && span(s, is) == len(s) }
-
-func skipBlanks(s string) string { return s[span(s, isBlank):] }
+func skipBlanks(s string) string { return s[scan.Span(s, isBlank):] }
 
 func trimBlanks(s string) string { return trimEnd(skipBlanks(s)) }
 
@@ -39,30 +25,12 @@ func trimEnd(s string) string {
 	return s
 }
 
-// cutNumber takes a decimal number of at most nine digits off the front of s.
-func cutNumber(s string) (n int, rest string, ok bool) {
-	i := 0
-	for ; i < len(s) && isDigit(s[i]); i++ {
-		n = n*10 + int(s[i]-'0')
-	}
-	if i == 0 || i > 9 {
-		return 0, s, false
-	}
-	return n, s[i:], true
-}
-
 // numberAfter takes a literal and the number after it off the front of s.
 func numberAfter(s, literal string) (n int, rest string, ok bool) {
 	if rest, ok = strings.CutPrefix(s, literal); !ok {
 		return 0, s, false
 	}
-	return cutNumber(rest)
-}
-
-// atoi returns the number with which s begins, or 0.
-func atoi(s string) int {
-	n, _, _ := cutNumber(s)
-	return n
+	return scan.CutNumber(rest)
 }
 
 // hexDigits has a bit for each of them. Testing ranges would branch at random.
@@ -88,7 +56,7 @@ func cutAddress(s string) (address uint64, rest string, ok bool) {
 
 // cutField takes the first run of non-blanks off s.
 func cutField(s string) (field, rest string) {
-	n := span(s, func(c byte) bool { return !isBlank(c) })
+	n := scan.Span(s, func(c byte) bool { return !isBlank(c) })
 	return s[:n], skipBlanks(s[n:])
 }
 
@@ -96,10 +64,10 @@ func cutField(s string) (field, rest string) {
 func cutLine(location string) (file string, line int) {
 	for range 2 {
 		colon := strings.LastIndexByte(location, ':')
-		if colon < 0 || !all(location[colon+1:], isDigit) {
+		if colon < 0 || !scan.All(location[colon+1:], scan.IsDigit) {
 			break
 		}
-		location, line = location[:colon], atoi(location[colon+1:])
+		location, line = location[:colon], scan.Atoi(location[colon+1:])
 	}
 	if location == "" || location[0] == '?' {
 		return "", 0
@@ -161,5 +129,3 @@ func moveFirst[T any](list []T, i int) {
 		list[0] = item
 	}
 }
-
-func itoa(n int) string { return strconv.Itoa(n) }

@@ -3,17 +3,17 @@ package text
 import (
 	"strings"
 	"sync"
+
+	"hangdump/collect/internal/scan"
 )
 
 var (
 	lineEnds = sync.OnceValue(func() *strings.Replacer {
 		return strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 	})
-	// The padding of mail and web pages: non-breaking spaces, also encoded twice
-	// or in Latin-1, and HTML's entities.
-	padding = sync.OnceValue(func() *strings.Replacer {
-		return strings.NewReplacer("Â\u00a0", " ", "Â ", " ", "\u00a0", " ", "\ufffd", " ",
-			"&nbsp;", " ", "&gt;", ">", "&lt;", "<", "&quot;", `"`, "&amp;", "&")
+	// What mail and web pages make of blanks and markup.
+	entities = sync.OnceValue(func() *strings.Replacer {
+		return strings.NewReplacer("\u00a0", " ", "&nbsp;", " ", "&gt;", ">", "&lt;", "<", "&quot;", `"`, "&amp;", "&")
 	})
 	// Forums and mailers typeset what is pasted as prose.
 	punctuation = sync.OnceValue(func() *strings.Replacer {
@@ -34,8 +34,8 @@ func scrub(chunk string) string {
 	if strings.IndexByte(chunk, '\x1b') >= 0 {
 		chunk = dropEscapes(chunk)
 	}
-	if containsAny(chunk, "\u00a0", "Â ", "\ufffd", "&gt;", "&lt;", "&nbsp;", "&quot;") {
-		chunk = padding().Replace(chunk)
+	if containsAny(chunk, "\u00a0", "&gt;", "&lt;", "&nbsp;", "&quot;") {
+		chunk = entities().Replace(chunk)
 	}
 	if strings.Contains(chunk, "\xe2\x80") { // with which each of those marks begins
 		chunk = punctuation().Replace(chunk)
@@ -58,8 +58,8 @@ func dropEscapes(s string) string {
 		}
 		if strings.HasPrefix(rest, "[") || strings.HasPrefix(rest, "(") {
 			rest = rest[1:]
-			rest = rest[span(rest, func(c byte) bool { return c >= '0' && c <= '?' }):]
-			if rest != "" && isLetter(rest[0]) {
+			rest = rest[scan.Span(rest, func(c byte) bool { return c >= '0' && c <= '?' }):]
+			if rest != "" && scan.IsLetter(rest[0]) {
 				rest = rest[1:]
 			}
 		}

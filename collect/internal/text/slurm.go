@@ -1,6 +1,11 @@
 package text
 
-import "hangdump/collect/snapshot"
+import (
+	"strconv"
+
+	"hangdump/collect/internal/scan"
+	"hangdump/collect/snapshot"
+)
 
 // slurm reads the messages of srun and slurmstepd.
 func slurm() format {
@@ -43,6 +48,6 @@ func aboutWriter(_ *writer, _ *match, e *event) { e.About = e.Reporter }
 // exitBySignal reads the status with which a shell passes on SIGTERM or SIGINT.
 func exitBySignal(_ *writer, m *match, e *event) {
 	if status := m.field("status"); status == "143" || status == "130" {
-		e.Kind, e.Signal = snapshot.Terminated, signalOf(itoa(atoi(status)-128))
+		e.Kind, e.Signal = snapshot.Terminated, signalOf(strconv.Itoa(scan.Atoi(status)-128))
 	}
 }

@@ -3,6 +3,9 @@ package text
 import (
 	"strings"
 	"unicode/utf8"
+
+	"hangdump/collect/internal/scan"
+	"hangdump/collect/snapshot"
 )
 
 // A survey holds what only several lines together can tell. It is worked out
@@ -56,28 +59,28 @@ func (s *survey) countLabels(head string) {
 	s.notRanks = map[int]bool{}
 	if containsAny(head, "Test ", "mpirun ", "mpiexec ", "prterun ", ": srun: ", "Start ", "Primary job ") {
 		for _, m := range foreignLabel().FindAllStringSubmatch(head, 100) {
-			s.notRanks[atoi(m[1]+m[2])] = true
+			s.notRanks[scan.Atoi(m[1]+m[2])] = true
 		}
 	}
 	// A rank that prints a trace repeats its label. A counter never does.
 	labels := numberLabel().FindAllStringSubmatch(head[:min(len(head), 16<<10)], 3)
 	s.counts = len(labels) > 2
 	for i := 1; i < len(labels); i++ {
-		s.counts = s.counts && atoi(labels[i][1]+labels[i][2]) == atoi(labels[i-1][1]+labels[i-1][2])+1
+		s.counts = s.counts && scan.Atoi(labels[i][1]+labels[i][2]) == scan.Atoi(labels[i-1][1]+labels[i-1][2])+1
 	}
 
 	if len(labels) > 0 && !containsAny(head, "srun", "slurm") {
 		own, others := 0, 0
 		for text := range strings.Lines(head[:min(len(head), 16<<10)]) {
-			if n, rest, ok := cutNumber(strings.TrimLeft(text, "> \t")); ok && strings.HasPrefix(rest, ":") {
-				if n == atoi(labels[0][2]) {
+			if n, rest, ok := scan.CutNumber(strings.TrimLeft(text, "> \t")); ok && strings.HasPrefix(rest, ":") {
+				if n == scan.Atoi(labels[0][2]) {
 					own++
 				} else {
 					others++
 				}
 			}
 		}
-		s.lone = own > 0 && others == 0 && atoi(labels[0][2]) > 0 // ctest counts from 1
+		s.lone = own > 0 && others == 0 && scan.Atoi(labels[0][2]) > 0 // ctest counts from 1
 	}
 }
 
@@ -109,13 +112,13 @@ func (in *input) measure() {
 
 	// The longest line of a dump recurs with each rank, so it takes different
 	// lines to be sure. Of these a terminal cuts some in mid-word.
-	shapes, before := map[string]bool{}, ""
+	shapes, before := map[uint64]bool{}, ""
 	for text := range strings.Lines(head) {
 		text = strings.TrimSuffix(text, "\n")
 		if before != "" && text != "" && !isBlank(text[0]) && !isBlank(before[len(before)-1]) && !in.beginsAnew(text) {
-			shapes[shape(before)] = true
+			shapes[snapshot.Shape(before)] = true
 		}
-		if before = ""; len(text) >= longest && utf8.RuneCountInString(text) == longest && len(strings.TrimLeft(text, "> |")) >= 80-span(text, isBlank) {
+		if before = ""; len(text) >= longest && utf8.RuneCountInString(text) == longest && len(strings.TrimLeft(text, "> |")) >= 80-scan.Span(text, isBlank) {
 			before = text // mailers wrap below 80
 		}
 	}

@@ -1,238 +1,87 @@
 package text
 
 import (
-	"bytes"
-	"cmp"
-	"hash/fnv"
 	"io"
-	"slices"
+	"iter"
 	"strings"
-
-	"hangdump/collect/snapshot"
+	"sync"
 )
 
-// The bounds on last words.
-const (
-	tailSize    = 32 << 10 // bytes of a log's end that are looked at
-	mostCounted = 8 << 20  // bytes before them that are read only to number the lines
-	perWriter   = 8        // distinct errors of one rank in one log
-	longestWord = 240      // bytes of a quoted line
-)
+// TailSize is the number of bytes at an input's end that a Tail holds.
+const TailSize = 32 << 10
 
-// The reasons for which a log is skipped, as the end of a sentence.
-const (
-	skipBinary    = "passed over: binary"
-	SkipIrregular = "passed over: not a regular file"
-	SkipLink      = "passed over: a link to elsewhere"
-	SkipDead      = "passed over: the file system does not answer"
-	SkipMany      = "searched only in part: too many files"
-	skipHuge      = "cut: too large, so only the end was read"
-)
+// maxTailLine bounds a line of a Tail.
+const maxTailLine = 960
 
-// A Tail is what the end of one log says.
+// A Tail is the decoded end of an input.
 type Tail struct {
-	file    string
-	skipped string
-	errors  []loggedError
-	calls   []snapshot.Event
+	text     string
+	lineEnds int  // of the whole input, with those in text
+	cut      bool // text begins in mid-line
 }
 
-type loggedError struct {
-	rank      int
-	text      string
-	shape     uint64
-	line, age int
-	repeated  bool
-	severity  severity
+// A Line is a line of a Tail, without its labels.
+type Line struct {
+	Text   string
+	Raw    string // with its labels and indent
+	Rank   int    // as a label gives it, or NoRank
+	Number int    // counted from where reading began
 }
 
-// Skipped returns the tail of a file that was not read.
-func Skipped(file, reason string) Tail { return Tail{file: file, skipped: reason} }
+// chunkers lend their buffers to ReadTail, which a node calls for thousands of small files.
+var chunkers = sync.Pool{New: func() any { return new(chunker) }}
 
-// Quiet returns the tail without the news that it was skipped, for a file that may be no log at all.
-func (t Tail) Quiet() Tail {
-	t.skipped = ""
-	return t
+// ReadTail decodes an input and keeps only its end. Cut says that src begins in mid-file.
+func ReadTail(src io.Reader, cut bool) (Tail, error) {
+	b := chunkers.Get().(*chunker)
+	defer chunkers.Put(b)
+	tail := Tail{cut: cut}
+	err := b.cut(src, func(text string) bool {
+		tail.add(scrub(text))
+		return true
+	})
+	return tail, err
 }
 
-// Signed returns the tail without the lines of no known rank.
-func (t Tail) Signed() Tail {
-	t.errors = slices.DeleteFunc(t.errors, func(e loggedError) bool { return e.rank == snapshot.NoRank })
-	return t
-}
-
-// Tells reports whether any line is an error or a call of NCCL.
-func (t Tail) Tells() bool { return len(t.errors) > 0 || len(t.calls) > 0 }
-
-// TailOf reads the end of a log. Its lines are the rank's, which may be NoRank,
-// unless they name another.
-func TailOf(file string, src io.ReaderAt, size int64, rank int) (Tail, error) {
-	start := max(0, size-tailSize)
-	data, err := io.ReadAll(io.NewSectionReader(src, start, tailSize))
-	if err != nil {
-		return Tail{}, err
+func (t *Tail) add(text string) {
+	t.lineEnds += strings.Count(text, "\n")
+	if len(text) <= TailSize {
+		text = t.text + text
 	}
-	tail := parseTail(file, data, start > 0, rank)
-	switch {
-	case start > mostCounted:
-		tail.skipped = cmp.Or(tail.skipped, skipHuge)
-	case len(tail.errors) > 0:
-		var head Keeper
-		if _, err := io.Copy(&head, io.NewSectionReader(src, 0, start)); err != nil {
-			return Tail{}, err
-		}
-		tail.number(head.lines)
-		return tail, nil
-	}
-	for i := range tail.errors {
-		tail.errors[i].line = 0
-	}
-	return tail, nil
+	start := max(0, len(text)-TailSize)
+	t.text, t.cut = text[start:], t.cut || start > 0
 }
 
-func (t Tail) number(linesBefore int) {
-	for i := range t.errors {
-		t.errors[i].line += linesBefore
-	}
-}
+// IsBinary reports whether the input ends in something else than text.
+func (t Tail) IsBinary() bool { return isBinary(t.text) }
 
-// A Keeper is a writer that keeps the end of a stream.
-type Keeper struct {
-	end   []byte
-	size  int64
-	lines int
-}
-
-func (k *Keeper) Write(p []byte) (int, error) {
-	k.size += int64(len(p))
-	k.lines += bytes.Count(p, []byte{'\n'})
-	if len(k.end) > 2*tailSize {
-		k.end = k.end[:copy(k.end, k.end[len(k.end)-tailSize:])]
-	}
-	k.end = append(k.end, p[max(0, len(p)-tailSize):]...)
-	return len(p), nil
-}
-
-// Tail returns what the stream's end says. The file's name may give its rank.
-func (k *Keeper) Tail(file string) Tail {
-	data := k.end[max(0, len(k.end)-tailSize):]
-	tail := parseTail(file, data, k.size > tailSize, RankOfLog(file, 0))
-	tail.number(k.lines - bytes.Count(data, []byte{'\n'}))
-	return tail.Quiet() // whoever read the whole stream has judged it
-}
-
-func parseTail(file string, data []byte, cut bool, rank int) Tail {
-	// A writer's crash can leave a hole of zeros in a log of text.
-	content := string(bytes.Trim(data, "\x00"))
-	if isBinary(strings.Map(dropTerminalCodes, content)) {
-		return Skipped(file, skipBinary)
-	}
-	content = scrub(strings.ToValidUTF8(content, "?"))
-	in := newInput(&Reader{}, file) // only to take labels off
-	in.head = content
-
-	var found []loggedError
-	written, headings := map[int]int{}, map[int]int{}
-	row, broken := 0, ""
-	var own ownWords
-	for raw := range strings.Lines(content) {
-		if row++; cut && row == 1 { // half a label would name another rank
-			continue
-		}
-		if raw, broken = broken+raw, ""; len(raw) < 4*longestWord && strings.HasSuffix(raw, "\\\n") { // as a terminal breaks a line
-			broken = strings.TrimSuffix(raw, "\\\n")
-			continue
-		}
-		l := line{text: strings.TrimSuffix(raw[:min(len(raw), 4*longestWord)], "\n"), label: unlabelled}
-		if own.include(l.text) {
-			continue
-		}
-		in.unlabel(&l)
-		if !strings.ContainsFunc(l.text, func(c rune) bool { return c < 128 && isWord(byte(c)) }) {
-			continue
-		}
-		// In a rank's own file, a number before a line is a step's.
-		writer := rank
-		if writer == snapshot.NoRank {
-			writer = l.rank
-		}
-		if i, ok := headings[writer]; ok {
-			found[i].text += " " + l.text
-			delete(headings, writer)
-			continue
-		}
-		if severity, heading := judgeLine(l.text); severity != harmless && !isFrame(l.text) {
-			if heading {
-				headings[writer] = len(found)
+// Lines yields the whole lines, with those joined that a terminal has broken with a backslash.
+func (t Tail) Lines() iter.Seq[Line] {
+	return func(yield func(Line) bool) {
+		in := newInput(NewReader(), "")
+		in.head = t.text
+		rows := strings.Split(strings.TrimSuffix(t.text, "\n"), "\n")
+		before, broken := t.lineEnds-strings.Count(t.text, "\n"), ""
+		for i, raw := range rows {
+			if i == 0 && t.cut { // half a label would name another rank
+				continue
 			}
-			found = append(found, loggedError{rank: writer, text: l.text, line: row, age: written[writer] + 1, severity: severity})
-		}
-		written[writer]++
-	}
-
-	tail := Tail{file: file, calls: tracedCalls(file, content)}
-	type writing struct {
-		rank  int
-		shape uint64
-	}
-	kept, counts := map[writing]int{}, map[int]int{}
-	for _, e := range slices.Backward(found) {
-		e.age, e.text = written[e.rank]-e.age, quoted(e.text, longestWord)
-		if e.rank == snapshot.NoRank {
-			e.rank = signedBy(e.text)
-		}
-		hash := fnv.New64a()
-		_, _ = io.WriteString(hash, shapeOf(e.text))
-		e.shape = hash.Sum64()
-		if i, ok := kept[writing{e.rank, e.shape}]; ok {
-			tail.errors[i].repeated = true
-		} else if counts[e.rank]++; counts[e.rank] <= perWriter {
-			kept[writing{e.rank, e.shape}] = len(tail.errors)
-			tail.errors = append(tail.errors, e)
+			raw, broken = broken+raw, ""
+			if start, ok := strings.CutSuffix(raw, `\`); ok && len(raw) < maxTailLine && i+1 < len(rows) {
+				broken = start
+				continue
+			}
+			raw = raw[:min(len(raw), maxTailLine)]
+			l := line{text: raw, label: unlabelled}
+			in.unlabel(&l)
+			if !yield(Line{Text: l.text, Raw: raw, Rank: l.rank, Number: before + i + 1}) {
+				return
+			}
 		}
 	}
-	return tail
 }
 
-// ownWords follows what hangdump itself wrote into a job's log, as watch does.
-// Its notices and reports speak of errors, and are no evidence of any.
-type ownWords struct{ noticed, inFinding bool }
-
-// include reports whether the log's next line is such. A report follows a notice,
-// and each of its findings is a headline with indented lines below.
-func (o *ownWords) include(line string) bool {
-	notice := strings.HasPrefix(line, "hangdump: ")
-	o.noticed = o.noticed || notice
-	o.inFinding = o.noticed && hasAnySuffix(line, "(certain)", "(likely)", "(possible)") || o.inFinding && strings.HasPrefix(line, "  ")
-	return notice || o.inFinding
-}
-
-func dropTerminalCodes(c rune) rune {
-	if c == '\r' || c == '\x1b' {
-		return -1
-	}
-	return c
-}
-
-// isFrame keeps a function named abort from being a rank's last words.
-func isFrame(text string) bool {
-	return isNumbered(text) || containsAny(text, "+0x", "[0x", " at 0x", ")...") || strings.HasSuffix(text, "Unknown")
-}
-
-// rankWords come before the number of a rank.
-var rankWords = []string{"rank", "task", "pe", "pet", "proc"}
-
-// signedBy returns the rank of a line that begins with it, or with its severity
-// and then it: "ERROR on rank 4: ...". Later in a line, a rank is as likely a peer.
-func signedBy(text string) int {
-	tokens := appendTokens(nil, text)
-	for i, t := range tokens[:max(len(tokens)-1, 0)] {
-		if number := tokens[i+1]; slices.Contains(rankWords, t.lower) && all(number.text, isDigit) && len(number.text) < 8 {
-			return atoi(number.text)
-		}
-		if !slices.Contains([]string{"error", "fatal", "on", "in", "mpi"}, t.lower) && !isDigit(t.text[0]) {
-			break
-		}
-	}
-	return snapshot.NoRank
+// IsFrame reports whether the line looks like a frame of any format's stack.
+func (l Line) IsFrame() bool {
+	return isNumbered(l.Text) || containsAny(l.Text, "+0x", "[0x", " at 0x", ")...") || strings.HasSuffix(l.Text, "Unknown")
 }

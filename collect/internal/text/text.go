@@ -7,19 +7,17 @@
 // A format is then a few rules for the lines of its stacks, and a few patterns
 // for its messages; format.go lists them.
 //
-// Apart from that, tail.go looks for errors in a program's own words at the end
-// of a log, and tails.go gathers those of many logs.
+// Reading also keeps the end of each input (tail.go), in which the package logs looks for errors.
 //
 // Lines are substrings of large chunks, so whatever outlives its line is cloned.
 package text
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"hangdump/collect/snapshot"
 )
@@ -50,10 +48,20 @@ func NewReader() *Reader {
 	return &Reader{grammar: allFormats()}
 }
 
-// Add reads one input. The name is quoted in events and may give a rank. What
-// was read before an error is kept.
-func (r *Reader) Add(name string, src io.Reader) error {
-	return r.read(newInput(r, name), src)
+// A Source is one input.
+type Source struct {
+	Name    string // is quoted in events, and may give a rank
+	Content io.Reader
+	// Cut says that Content begins in mid-file. Its first line is dropped, and events have no line number.
+	Cut bool
+}
+
+// Add reads one input, and returns its end. What was read before an error is kept.
+func (r *Reader) Add(src Source) (Tail, error) {
+	in := newInput(r, src.Name)
+	in.cut, in.tail.cut = src.Cut, src.Cut
+	err := r.read(in, src.Content)
+	return in.tail, err
 }
 
 func (r *Reader) read(in *input, src io.Reader) error {
@@ -76,34 +84,6 @@ func (r *Reader) warn(warning string) {
 	}
 }
 
-// ReadTail reads the last limit bytes of a job's log. A log in which nothing is
-// recognised gives an empty snapshot. Events have no line number if the log is
-// longer than the limit.
-func ReadTail(path string, limit int64) (*snapshot.Snapshot, error) {
-	// Opening a pipe would block, and reading it would take the job's output.
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a regular file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-
-	r := NewReader()
-	in := newInput(r, path)
-	start := max(0, info.Size()-limit)
-	in.tail = start > 0
-	if err := r.read(in, io.NewSectionReader(file, start, limit)); err != nil && !GaveNothing(err) {
-		return nil, err
-	}
-	return r.Snapshot(), nil
-}
-
 // GaveNothing reports whether err says that an input was read whole, and held
 // nothing of use.
 func GaveNothing(err error) bool {
@@ -114,7 +94,7 @@ func GaveNothing(err error) bool {
 // id is pid comes first. It fails if there is no stack.
 func ReadThreads(src io.Reader, pid int) ([]snapshot.Thread, error) {
 	r := NewReader()
-	if err := r.Add("", src); err != nil && !GaveNothing(err) {
+	if _, err := r.Add(Source{Content: src}); err != nil && !GaveNothing(err) {
 		return nil, err
 	}
 	var threads []snapshot.Thread
@@ -139,5 +119,5 @@ func isBinary(text string) bool {
 			odd++
 		}
 	}
-	return odd > len(text)/32
+	return odd > utf8.RuneCountInString(text)/32
 }

@@ -3,8 +3,6 @@ package text
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,7 +17,7 @@ const barrier = "#0  0x00007f0000002000 in PMPI_Barrier () from /lib/libmpi.so.1
 func readAll(t *testing.T, text string) *snapshot.Snapshot {
 	t.Helper()
 	r := NewReader()
-	if err := r.Add("log", strings.NewReader(text)); err != nil {
+	if _, err := r.Add(Source{Name: "log", Content: strings.NewReader(text)}); err != nil {
 		t.Fatal(err)
 	}
 	return r.Snapshot()
@@ -45,11 +43,14 @@ func TestRanksFromFileNames(t *testing.T) {
 		"node17.txt":                           "",
 		"dump-2024-01-02.txt":                  "",
 		"monday/stack.1.txt later/stack.1.txt": "",
+		"bt.step.0.txt bt.step.1.txt":          "",
+		"bt.iter.1.txt":                        "",
+		"bt.pe0.txt bt.pe1.txt":                "0-1",
 		"rank0-3.txt":                          "",
 	} {
 		r := NewReader()
 		for name := range strings.FieldsSeq(names) {
-			if err := r.Add(name, strings.NewReader(barrier)); err != nil {
+			if _, err := r.Add(Source{Name: name, Content: strings.NewReader(barrier)}); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -66,7 +67,7 @@ func TestRanksFromFileNames(t *testing.T) {
 
 func TestANameGivesNoRankToSeveralProcesses(t *testing.T) {
 	r := NewReader()
-	if err := r.Add("stack.17.txt", strings.NewReader(barrier+barrier)); err != nil {
+	if _, err := r.Add(Source{Name: "stack.17.txt", Content: strings.NewReader(barrier + barrier)}); err != nil {
 		t.Fatal(err)
 	}
 	if ps := r.Snapshot().Processes; len(ps) != 1 || ps[0].Rank != snapshot.NoRank || ps[0].Count != 2 {
@@ -85,22 +86,6 @@ func TestReadThreadsPutsTheMainThreadFirst(t *testing.T) {
 	}
 	if _, err = ReadThreads(strings.NewReader("ptrace: Operation not permitted.\n"), 10); err == nil {
 		t.Error("no error for output without a stack")
-	}
-}
-
-func TestReadTailSkipsTheLineThatItCuts(t *testing.T) {
-	const last = "srun: error: n2: task 6: Aborted\n"
-	const cut = "2: forrtl: severe (174): SIGSEGV\n"
-	path := filepath.Join(t.TempDir(), "log")
-	if err := os.WriteFile(path, []byte("srun: error: n1: task 1: Killed\n1"+cut+last), 0o644); err != nil {
-		t.Fatal(err)
-	}
-	s, err := ReadTail(path, int64(len(cut+last)))
-	if err != nil || len(s.Events) != 1 || s.Events[0].About.Ranks.String() != "6" || s.Events[0].Line != 0 {
-		t.Errorf("got %+v, %v; want only the last line, without a number", s, err)
-	}
-	if _, err := ReadTail(t.TempDir(), 10); err == nil {
-		t.Error("no error for a folder")
 	}
 }
 

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -33,7 +34,7 @@ func readUCXTrace(w *writer, l *line) {
 	// The line with the signal has a label, and the trace has none.
 	if _, tid, ok := strings.Cut(l.text, "tid:"); ok && w == w.in.anonymous {
 		for _, other := range w.in.ordered[max(0, len(w.in.ordered)-maxStrands):] {
-			if other.notice.row > 0 && other.label.pid == atoi(skipBlanks(tid)) {
+			if other.notice.row > 0 && other.label.pid == scan.Atoi(skipBlanks(tid)) {
 				w.notice = other.notice
 			}
 		}
@@ -43,7 +44,7 @@ func readUCXTrace(w *writer, l *line) {
 
 // startsUCXFrame: " 5 0x0000000000a1b2c3 f()  f.c:12" or " 5  lib(f+0x1f) [0x7f12]"
 func startsUCXFrame(w *writer, l *line) bool {
-	_, rest, ok := cutNumber(l.text)
+	_, rest, ok := scan.CutNumber(l.text)
 	if !ok || !strings.HasPrefix(rest, " ") {
 		return false
 	}
@@ -74,7 +75,7 @@ func joinUCXFrame(w *writer, held, next *line) joint {
 }
 
 func readUCXFrame(w *writer, l *line) {
-	number, rest, _ := cutNumber(l.text)
+	number, rest, _ := scan.CutNumber(l.text)
 	var f frame
 	if offset, rest, ok := cutAddress(skipBlanks(rest)); ok {
 		if rest == "" && w.trace.style != ucxStyle {

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/snapshot"
 )
 
@@ -33,6 +34,6 @@ func readXL(w *writer, l *line) {
 	if m := xlFrame().FindStringSubmatch(squeeze(l.text)); m != nil {
 		w.continues(otherStyle, l)
 		address, _ := cutHex(m[4])
-		w.push(frame{name: m[1], line: atoi(m[2]), file: m[3], address: address}, l)
+		w.push(frame{name: m[1], line: scan.Atoi(m[2]), file: m[3], address: address}, l)
 	}
 }
