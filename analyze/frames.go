@@ -67,7 +67,7 @@ func (v *views) frames(p *job.Path) []Frame {
 	for i, f := range p.Frames {
 		frames[i] = Frame{
 			Function: cmp.Or(f.Function, f.Raw), Path: f.File, Line: f.Line, Module: job.ModuleName(f),
-			Inlined: f.Inlined, Cut: f.Cut, Role: role(p, i),
+			Inlined: f.Inlined, Cut: f.Cut, Guessed: f.Guessed, Role: role(p, i),
 		}
 		if f.File != "" {
 			frames[i].File = path.Base(f.File)

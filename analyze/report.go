@@ -145,7 +145,9 @@ type Frame struct {
 	Absolute bool `json:"absolute,omitempty"`
 	Inlined  bool `json:"inlined,omitempty"`
 	Cut      bool `json:"cut,omitempty"`
-	Role     Role `json:"role"`
+	// Guessed says that the frame was found by scanning the stack, not by an unwind rule.
+	Guessed bool `json:"guessed,omitempty"`
+	Role    Role `json:"role"`
 }
 
 // Role says whose code a frame is, so that reports can fold what users did not write.

@@ -47,7 +47,15 @@ func stepOf(frame analyze.Frame) step {
 	return s
 }
 
-func (s step) String() string { return join(" ", s.name, s.at) }
+func (s step) String() string { return join(" ", s.name, s.at) + s.mark() }
+
+// mark returns what follows a step whose frame may be wrong.
+func (s step) mark() string {
+	if s.frame.Guessed {
+		return " (guessed)"
+	}
+	return ""
+}
 
 func (s step) same(other step) bool { return s.name == other.name && s.at == other.at }
 
@@ -55,6 +63,7 @@ func (s step) own() bool { return s.frame.Role == analyze.RoleApplication }
 
 // fit shortens the name before the place, and never loses the line number.
 func (s step) fit(room int) step {
+	room -= len(s.mark())
 	if s.at == "" {
 		s.name = shortName(s.name, room)
 		return s

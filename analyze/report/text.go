@@ -61,9 +61,9 @@ func (t terminal) paint(text string, attributes ...color.Attribute) string {
 // paintStep makes the user's own places stand out.
 func (t terminal) paintStep(s step) string {
 	if s.own() {
-		return join(" ", s.name, t.paint(s.at, color.FgCyan))
+		return join(" ", s.name, t.paint(s.at, color.FgCyan)) + s.mark()
 	}
-	return join(" ", s.name, t.paint(s.at, color.Faint))
+	return join(" ", s.name, t.paint(s.at, color.Faint)) + s.mark()
 }
 
 // A paragraph is a sentence with a label such as "Next:", before it is wrapped.

@@ -149,7 +149,7 @@ func (d *decoder) frame(f *pb.Frame) *Frame {
 	return &Frame{
 		Raw: d.text(f.Raw), Function: d.text(f.Function), File: d.text(f.File), Line: int(f.Line),
 		Module: row(d, d.modules, int(f.Module)), Offset: f.Offset, Start: f.Start, Callee: d.text(f.Callee),
-		Inlined: f.Inlined, Cut: f.Cut, Signal: f.Signal, Absolute: f.Absolute,
+		Inlined: f.Inlined, Cut: f.Cut, Signal: f.Signal, Absolute: f.Absolute, Guessed: f.Guessed,
 	}
 }
 

@@ -104,7 +104,7 @@ func (e *encoder) frame(f *Frame) *pb.Frame {
 	return &pb.Frame{
 		Raw: e.text(f.Raw), Function: e.text(f.Function), File: e.text(f.File), Line: int64(f.Line),
 		Module: e.modules.ref(f.Module), Offset: f.Offset, Start: f.Start, Callee: e.text(f.Callee),
-		Inlined: f.Inlined, Cut: f.Cut, Signal: f.Signal, Absolute: f.Absolute,
+		Inlined: f.Inlined, Cut: f.Cut, Signal: f.Signal, Absolute: f.Absolute, Guessed: f.Guessed,
 	}
 }
 

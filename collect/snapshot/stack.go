@@ -42,6 +42,9 @@ type Frame struct {
 	// Absolute says that Offset is a bare run-time address from a dump, which
 	// may differ between processes.
 	Absolute bool
+	// Guessed says that no unwind rule vouches for this frame. It is the likeliest
+	// return address on the stack, and the frames outside it follow from it.
+	Guessed bool
 }
 
 // A Module is an executable or a shared library.

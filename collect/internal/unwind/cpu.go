@@ -57,6 +57,10 @@ type CPU struct {
 	endsInCall func(code [8]byte) bool
 	// layout reads the code of a function that keeps a frame pointer. It may be nil.
 	layout func(code []byte) layout
+	// callTarget returns where the direct call before ret leads, or 0. It may be nil.
+	callTarget func(code io.ReaderAt, ret uint64) uint64
+	// exits reads the code of a function that starts at an address. It may be nil.
+	exits func(code []byte, start uint64) exits
 	// backChain says that the word at the stack pointer is always the caller's stack pointer.
 	backChain bool
 	// align corrects the registers of a frame that was reached by a guess, where

@@ -2,6 +2,8 @@ package unwind
 
 import (
 	"bytes"
+	"encoding/binary"
+	"io"
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
 	"github.com/go-delve/delve/pkg/dwarf/regnum"
@@ -30,6 +32,8 @@ var AMD64 = &CPU{
 	},
 	endsInCall: amd64EndsInCall,
 	layout:     amd64Layout,
+	callTarget: amd64CallTarget,
+	exits:      amd64Exits,
 }
 
 func amd64EndsInCall(code [8]byte) bool {
@@ -46,11 +50,43 @@ func amd64EndsInCall(code [8]byte) bool {
 	return false
 }
 
+func amd64CallTarget(code io.ReaderAt, ret uint64) uint64 {
+	var call [5]byte
+	if n, _ := code.ReadAt(call[:], int64(ret)-int64(len(call))); n < len(call) || call[0] != 0xe8 {
+		return 0
+	}
+	return ret + uint64(int32(binary.LittleEndian.Uint32(call[1:])))
+}
+
+const endbr64 = "\xf3\x0f\x1e\xfa"
+
+func amd64Exits(code []byte, start uint64) (e exits) {
+	defer func() { e.unknown = recover() != nil || e.unknown }() // x86asm panics on some instructions that are cut short
+	end := start + uint64(len(code))
+	for code = bytes.TrimPrefix(code, []byte(endbr64)); len(code) > 0; {
+		in, err := x86asm.Decode(code, 64)
+		if err != nil {
+			e.unknown = true
+			return e
+		}
+		code = code[in.Len:]
+		offset, relative := in.Args[0].(x86asm.Rel)
+		target := end - uint64(len(code)) + uint64(offset)
+		switch {
+		case in.Op == x86asm.JMP && !relative:
+			e.unknown = true
+		case in.Op != x86asm.CALL && relative && (target < start || target >= end):
+			e.targets = append(e.targets, target)
+		}
+	}
+	return e
+}
+
 // amd64Layout takes the prologue to run from "mov %rsp,%rbp" to the next branch.
 func amd64Layout(code []byte) (l layout) {
 	defer func() { _ = recover() }() // x86asm panics on some instructions that are cut short
 	inPrologue := false
-	for code = bytes.TrimPrefix(code, []byte{0xf3, 0x0f, 0x1e, 0xfa}); len(code) > 0; { // endbr64
+	for code = bytes.TrimPrefix(code, []byte(endbr64)); len(code) > 0; {
 		in, err := x86asm.Decode(code, 64)
 		if err != nil {
 			return l

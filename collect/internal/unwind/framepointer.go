@@ -14,15 +14,20 @@ type layout struct {
 	fixed bool   // nothing after the prologue lowers the stack pointer
 }
 
-// maxFunction bounds the code that is decoded for a layout.
+// maxFunction bounds the code that is decoded of one function.
 const maxFunction = 1 << 20
+
+func functionCode(b *symbolize.Binary, fn symbolize.Symbol) (code []byte, whole bool) {
+	code = make([]byte, min(fn.End-fn.Start, maxFunction))
+	n, _ := b.ReadAt(code, int64(fn.Start))
+	return code[:n], uint64(n) == fn.End-fn.Start
+}
 
 func (u *Unwinder) layout(b *symbolize.Binary, fn symbolize.Symbol) layout {
 	return u.layouts.get(codeKey{b, fn.Start}, func() layout {
-		code := make([]byte, min(fn.End-fn.Start, maxFunction))
-		n, _ := b.ReadAt(code, int64(fn.Start))
-		l := u.cpu.layout(code[:n])
-		l.fixed = l.fixed && uint64(n) == fn.End-fn.Start
+		code, whole := functionCode(b, fn)
+		l := u.cpu.layout(code)
+		l.fixed = l.fixed && whole
 		return l
 	})
 }

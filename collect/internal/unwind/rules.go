@@ -79,8 +79,9 @@ func (w *walker) apply(r *row, f *Frame, kept []int) (caller Regs, end snapshot.
 		}
 		if value, end := w.value(s.rule, f); end == snapshot.EndUnknown {
 			caller.Set(s.n, value)
-		} else if s.rule.Rule != frame.RuleOffset || f.CFA+uint64(s.rule.Offset) >= sp {
-			// A slot below the stack pointer has been popped into its register already.
+		} else if s.rule.Rule != frame.RuleOffset || f.CFA+uint64(s.rule.Offset) >= sp || w.u.cpu.backChain {
+			// A slot below the stack pointer has been popped into its register already,
+			// except on POWER, whose leaf functions save registers there.
 			caller.known &^= 1 << s.n
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 type frameKey struct {
 	codeKey
-	path          string
-	exact, signal bool
+	path                   string
+	exact, signal, guessed bool
 }
 
 // Stack names a trace's frames and expands inlined calls. Equal traces give the
@@ -29,13 +29,14 @@ func (u *Unwinder) Stack(t Trace) *snapshot.Stack {
 func (u *Unwinder) name(f *Frame) []*snapshot.Frame {
 	m := f.Module
 	if m == nil {
-		return []*snapshot.Frame{{Offset: f.PC, Absolute: true}}
+		return []*snapshot.Frame{{Offset: f.PC, Absolute: true, Guessed: f.Guessed}}
 	}
-	key := frameKey{codeKey{m.Binary, f.PC - m.Bias}, m.Path, f.Exact, f.Signal}
+	key := frameKey{codeKey{m.Binary, f.PC - m.Bias}, m.Path, f.Exact, f.Signal, f.Guessed}
 	return u.frames.get(key, func() (frames []*snapshot.Frame) {
 		// A signal frame's address was put there by the kernel, and follows no call.
 		module := &snapshot.Module{Path: m.Path, BuildID: m.Binary.BuildID()}
-		named := Name(m.Binary, snapshot.Frame{Module: module, Offset: key.addr, Signal: f.Signal}, f.Exact || f.Signal)
+		base := snapshot.Frame{Module: module, Offset: key.addr, Signal: f.Signal, Guessed: f.Guessed}
+		named := Name(m.Binary, base, f.Exact || f.Signal)
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		for _, frame := range named {

@@ -33,6 +33,7 @@ type Unwinder struct {
 	files    memo[fileKey, *sharedFile]
 	rows     memo[codeKey, *row]
 	layouts  memo[codeKey, layout]
+	exits    memo[codeKey, exits]
 	frames   memo[frameKey, []*snapshot.Frame]
 
 	mu       sync.Mutex
@@ -56,6 +57,15 @@ type Trace struct {
 	End    snapshot.End
 }
 
+// Certain returns the trace up to its first guessed frame. Nothing that must be
+// true, such as an argument or the address for a breakpoint, may rest on the others.
+func (t Trace) Certain() Trace {
+	if i := slices.IndexFunc(t.Frames, func(f Frame) bool { return f.Guessed }); i >= 0 {
+		return Trace{Frames: t.Frames[:i], End: snapshot.EndNoRule}
+	}
+	return t
+}
+
 // A Frame is one activation of a function.
 type Frame struct {
 	PC  uint64
@@ -66,6 +76,13 @@ type Frame struct {
 	Module *Module // nil for code that is in no file
 	Exact  bool    // PC is where the thread stopped or was interrupted, not a return address
 	Signal bool    // the kernel's frame below a signal handler
+	// Guessed says that no unwind rule led here: PC is the likeliest return address on the stack.
+	Guessed bool
+}
+
+func (f *Frame) sp(cpu *CPU) uint64 {
+	sp, _ := f.Regs.Get(cpu.SP)
+	return sp
 }
 
 // inside returns an address in the instruction that the frame is executing. A
@@ -84,32 +101,55 @@ func (p *Process) Unwind(regs Regs, mem io.ReaderAt) Trace {
 	if mem == nil {
 		mem = p.mem
 	}
-	w := walker{Process: p, stack: &pagedMemory{mem: mem}}
-	var t Trace
-	for f := (Frame{PC: regs.PC, Regs: regs, Exact: true}); t.End == snapshot.EndUnknown; {
-		caller, end := w.step(&f)
-		t.Frames, t.End = append(t.Frames, f), end
-		if end == snapshot.EndUnknown && len(t.Frames) == maxDepth {
-			t.End = snapshot.EndTooDeep
-		}
-		f = Frame{PC: caller.PC, Regs: caller, Exact: f.Signal}
-	}
-	return t
+	w := walker{Process: p, stack: &pagedMemory{mem: mem}, budget: new(scanBudget)}
+	return w.walk(Frame{PC: regs.PC, Regs: regs, Exact: true})
 }
 
 type walker struct {
 	*Process
 	stack   *pagedMemory
+	budget  *int     // what is left for scans, shared with the walks that they try
 	signals []uint64 // the CFAs of the signal frames so far
 	guessed *row     // what the last step took for lack of an unwind rule
 }
 
+// walk returns f and the frames outside it.
+func (w *walker) walk(f Frame) (t Trace) {
+	for len(t.Frames) < maxDepth {
+		caller, end := w.step(&f)
+		guessed := end == snapshot.EndUnknown && w.guessed != nil && w.evidence(caller.PC, &f) != proven
+		// With a link register, where a return address lies does not tell where the caller's frame begins.
+		if w.u.cpu.link == nil && *w.budget > 0 && (guessed || w.isLost(&f, end)) {
+			*w.budget -= frameCost
+			if rest := w.scan(&f, caller, end); rest != nil {
+				f.CFA = rest.Frames[0].sp(w.u.cpu)
+				t.Frames, t.End = slices.Concat(t.Frames, []Frame{f}, rest.Frames), rest.End
+				if len(t.Frames) <= maxDepth {
+					return t
+				}
+				break
+			}
+		}
+		t.Frames, t.End = append(t.Frames, f), end
+		if end != snapshot.EndUnknown {
+			return t
+		}
+		f = Frame{PC: caller.PC, Regs: caller, Exact: f.Signal, Guessed: guessed}
+	}
+	return Trace{Frames: t.Frames[:maxDepth], End: snapshot.EndTooDeep}
+}
+
+func (w *walker) rowOf(f *Frame) *row {
+	if f.Module == nil {
+		return nil
+	}
+	return w.u.row(f.Module.Binary, f.inside()-f.Module.Bias)
+}
+
 // step completes f, and returns its caller's registers or why there are none.
 func (w *walker) step(f *Frame) (Regs, snapshot.End) {
-	var r *row
-	if f.Module = w.ModuleAt(f.inside()); f.Module != nil {
-		r = w.u.row(f.Module.Binary, f.inside()-f.Module.Bias)
-	}
+	f.Module = w.ModuleAt(f.inside())
+	r := w.rowOf(f)
 	if (r == nil || r.signal) && w.atSigreturn(f) {
 		r = w.u.cpu.signalFrame
 	}

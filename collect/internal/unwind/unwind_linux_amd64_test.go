@@ -17,14 +17,14 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// own returns the names of the test program's frames, and "<signal>" for a signal's.
+// own returns the names of the test program's frames, and "<signal>" for a signal's. A guessed one begins with "?".
 func own(stack *snapshot.Stack) string {
 	var names []string
 	for _, f := range stack.Frames {
 		if f.Signal {
 			names = append(names, "<signal>")
 		} else if f.Module != nil && filepath.Base(f.Module.Path) == "sleeper" {
-			names = append(names, f.Function)
+			names = append(names, map[bool]string{true: "?"}[f.Guessed]+f.Function)
 		}
 	}
 	return strings.Join(names, " ")
@@ -42,7 +42,11 @@ func TestPaths(t *testing.T) {
 		{"null-call", "rest on_signal <signal> main _start", snapshot.EndOutermost},
 		{"variable", "rest variable main _start", snapshot.EndOutermost},
 		{"framed", "rest framed main _start", snapshot.EndOutermost},
-		{"unframed", "rest unframed", snapshot.EndNoRule},
+		{"unframed", "rest unframed ?main _start", snapshot.EndOutermost},
+		{"stale", "rest roomy ?after_others main _start", snapshot.EndOutermost},
+		{"tail-call", "rest roomy ?after_others main _start", snapshot.EndOutermost},
+		{"generated", "rest ?after_others main _start", snapshot.EndOutermost},
+		{"wrong-rule", "misdescribed ?main _start", snapshot.EndOutermost},
 		{"smash", "rest smash", Corrupt},
 		{"deep", "rest" + strings.Repeat(" recurse", maxDepth-2), snapshot.EndTooDeep},
 	} {
@@ -91,7 +95,7 @@ func TestFromOnlySPAndPC(t *testing.T) {
 
 	pid := start(t, build(t), "variable")
 	_, regs := asleep(t, pid)
-	if got := u.Stack(view(t, u, pid).Unwind(regs, nil)); own(got) != "rest variable" || got.End != NeedsRegister {
+	if got := u.Stack(view(t, u, pid).Unwind(regs, nil)); own(got) != "rest variable ?main _start" {
 		t.Errorf("without the frame pointer, got %q, %s", own(got), got.End)
 	}
 	if got := view(t, u, pid).Unwind(regs, bytes.NewReader(nil)); len(got.Frames) != 1 || got.End != snapshot.EndMemory {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -83,6 +84,32 @@ void framed(void), unframed(void);
 __asm__(".text\n.type framed,@function\nframed: push %rbp; mov %rsp,%rbp; call rest; ret\n.size framed,.-framed\n"
         ".type unframed,@function\nunframed: push $0; xor %ebp,%ebp; call rest; ret\n.size unframed,.-unframed");
 
+// Assembly whose frame is a buffer that it never writes, so the return addresses of earlier calls stay in it.
+#define ROOMY "push %rbp; xor %ebp,%ebp; sub $0x8000,%rsp; call *%rdi; ud2\n"
+void roomy(void (*)(void)), misdescribed(void);
+extern const char to_copy[], copied_end[];
+__asm__(".text\n.type roomy,@function\nroomy: " ROOMY ".size roomy,.-roomy\n"
+        "to_copy: " ROOMY "copied_end:\n"
+        ".type misdescribed,@function\nmisdescribed: .cfi_startproc\n"
+        "push $1; 1: mov $34,%eax; syscall; jmp 1b\n.cfi_endproc\n.size misdescribed,.-misdescribed");
+
+FRAME static void jumps_on(void (*callback)(void)) { roomy(callback); }
+FRAME static int compare(const void *a, const void *b) { return calls++, strcmp(a, b); }
+
+// A kernel of NULL stands for roomy, called by its name.
+FRAME static void after_others(void (*kernel)(void (*)(void)), int tail) {
+  char words[50][4] = {"b", "a"};
+  qsort(words, 50, 4, compare);
+  snprintf(words[0], 4, "%f", 1.5 * calls);
+  if (tail) jumps_on(rest); else if (kernel) kernel(rest); else roomy(rest);
+  calls++;
+}
+
+static void *generate(void) {
+  void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memcpy(code, to_copy, copied_end - to_copy);
+}
+
 int main(int argc, char **argv) {
 #define CASE(name) if (!strcmp(argv[1], name))
   pthread_t thread;
@@ -98,6 +125,10 @@ int main(int argc, char **argv) {
   CASE("smash") smash();
   CASE("framed") framed();
   CASE("unframed") unframed();
+  CASE("stale") after_others(NULL, 0);
+  CASE("tail-call") after_others(NULL, 1);
+  CASE("generated") after_others(generate(), 0);
+  CASE("wrong-rule") misdescribed();
   CASE("clock") for (;;) clock_gettime(CLOCK_MONOTONIC, &now);
   return calls;
 }

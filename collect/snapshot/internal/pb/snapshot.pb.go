@@ -651,6 +651,7 @@ type Frame struct {
 	Cut           bool                   `protobuf:"varint,10,opt,name=cut,proto3" json:"cut,omitempty"`
 	Signal        bool                   `protobuf:"varint,11,opt,name=signal,proto3" json:"signal,omitempty"`
 	Absolute      bool                   `protobuf:"varint,12,opt,name=absolute,proto3" json:"absolute,omitempty"`
+	Guessed       bool                   `protobuf:"varint,13,opt,name=guessed,proto3" json:"guessed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -765,6 +766,13 @@ func (x *Frame) GetSignal() bool {
 func (x *Frame) GetAbsolute() bool {
 	if x != nil {
 		return x.Absolute
+	}
+	return false
+}
+
+func (x *Frame) GetGuessed() bool {
+	if x != nil {
+		return x.Guessed
 	}
 	return false
 }
@@ -2168,7 +2176,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06window\x18\a \x01(\x03R\x06window\"7\n" +
 	"\x06Module\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\rR\x04path\x12\x19\n" +
-	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"\x9b\x02\n" +
+	"\bbuild_id\x18\x02 \x01(\rR\abuildId\"\xb5\x02\n" +
 	"\x05Frame\x12\x10\n" +
 	"\x03raw\x18\x01 \x01(\rR\x03raw\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\rR\bfunction\x12\x12\n" +
@@ -2182,7 +2190,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x03cut\x18\n" +
 	" \x01(\bR\x03cut\x12\x16\n" +
 	"\x06signal\x18\v \x01(\bR\x06signal\x12\x1a\n" +
-	"\babsolute\x18\f \x01(\bR\babsolute\"1\n" +
+	"\babsolute\x18\f \x01(\bR\babsolute\x12\x18\n" +
+	"\aguessed\x18\r \x01(\bR\aguessed\"1\n" +
 	"\x05Stack\x12\x16\n" +
 	"\x06frames\x18\x01 \x03(\rR\x06frames\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\rR\x03end\"\x97\x01\n" +
