@@ -26,7 +26,7 @@ func version1() *Snapshot {
 		{Raw: "__restore_rt", Function: "__restore_rt", Signal: true},
 		{Raw: "PMPI_Send", Function: "PMPI_Send", Module: mpi, Offset: 0x7a123, Start: 0x7a000},
 		{Raw: "_ZN2io6Client5enrolEv", Function: "io::Client::enrol", File: "/src/client.cpp", Line: 212, Module: exe, Offset: 0x1234, Start: 0x1200, Callee: "MPI_Send", Inlined: true},
-		{Raw: "ocean_mp_initiali", Function: "ocean::initiali", File: "caf\xe9.f90", Offset: 1 << 63, Cut: true, Absolute: true, Guessed: true},
+		{Raw: "ocean_mp_initiali", Function: "ocean::initiali", File: "caf\xe9.f90", Offset: 1 << 63, Cut: true, Absolute: true},
 	}}
 	facts := []Fact{{"kernel", "6.1.0"}, {"empty", ""}}
 	party := Party{Ranks: ranges.Of(4, 5, 7), Hosts: []string{"node2"}, PID: 77}

@@ -132,9 +132,10 @@ func (e echo) attach(ctx context.Context) error {
 		return err
 	}
 	pid := e.cmd.Process.Pid
-	return whileStopped(ctx, []int{pid}, func(int, *registers) (int, error) {
+	_, err = whileStopped(ctx, pid, func() bool { return true }, func(*registers) (int, error) {
 		return procfs.Memory(pid).ReadAt(make([]byte, 8), int64(entry.SP))
-	})[0].Err
+	})
+	return err
 }
 
 func (e echo) breakpoint(ctx context.Context) error {

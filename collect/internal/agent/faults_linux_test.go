@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -125,14 +126,13 @@ func TestThreadThatCannotStopRunsOnWhenTheMountReturns(t *testing.T) {
 	t.Parallel()
 	m := newMount(t)
 	check(t, os.WriteFile(m.source+"/input", nil, 0o600))
-	stuck, healthy := m.start(t, victimPath(t), "open", "input"), victim(t, "sleep")
+	stuck := m.start(t, victimPath(t), "open", "input")
 	m.die(t)
 	stuck.proceed(t)
 	asleep(t, stuck.pid, "openat")
 
-	results := whileStopped(t.Context(), []int{stuck.pid, healthy.pid}, func(int, *registers) (bool, error) { return true, nil })
-	if want := []bounded.Result[bool]{{Err: errNoStop}, {Value: true}}; !slices.Equal(results, want) {
-		t.Errorf("results %v, want %v", results, want)
+	if err := stopOnce(t, stuck.pid); !errors.Is(err, errNoStop) {
+		t.Errorf("got %v, want %v", err, errNoStop)
 	}
 	if tracer := procfs.Process(stuck.pid).Number("status", "TracerPid"); tracer != 0 {
 		t.Errorf("it is still traced, by %d", tracer)

@@ -32,7 +32,7 @@ const roleVariable = "AGENT_TEST_ROLE"
 var buildDir string
 
 func TestMain(m *testing.M) {
-	roles := map[string]func() error{"agent": beAgent, "fuse": serveFUSE}
+	roles := map[string]func() error{"agent": beAgent, "agent without perf": beAgentWithoutPerf, "fuse": serveFUSE}
 	if role := roles[os.Getenv(roleVariable)]; role != nil {
 		if err := role(); err != nil {
 			fmt.Fprintln(os.Stderr, err)
@@ -69,8 +69,22 @@ func beAgent() error {
 	return snapshot.Encode(os.Stdout, snapshot.Merge(parts...))
 }
 
-func agentCommand(t testing.TB, request Request) *exec.Cmd {
-	cmd := roleCommand(t, "agent", string(must(json.Marshal(request))(t)))
+// The kernel refuses a perf event that asks for no register. In fixtures, seccomp refuses it.
+func beAgentWithoutPerf() error {
+	thisCPU.perfRegisters = nil
+	return beAgent()
+}
+
+func withoutPerf(t testing.TB) {
+	registers := thisCPU.perfRegisters
+	thisCPU.perfRegisters = nil
+	t.Cleanup(func() { thisCPU.perfRegisters = registers })
+}
+
+func agentCommand(t testing.TB, request Request) *exec.Cmd { return agentInRole(t, "agent", request) }
+
+func agentInRole(t testing.TB, role string, request Request) *exec.Cmd {
+	cmd := roleCommand(t, role, string(must(json.Marshal(request))(t)))
 	cmd.Env = append(cmd.Env, environ.NodeVariable+"=test")
 	return cmd
 }
@@ -262,4 +276,10 @@ func spinning(t testing.TB, pid int) {
 	t.Helper()
 	first := must(procfs.Process(pid).Stat())(t).CPU
 	eventually(t, "it spins", func() bool { return must(procfs.Process(pid).Stat())(t).CPU > first+1 })
+}
+
+// stopOnce stops a thread, whatever it is doing, and lets it go.
+func stopOnce(t testing.TB, tid int) error {
+	_, err := whileStopped(t.Context(), tid, func() bool { return true }, func(*registers) (bool, error) { return true, nil })
+	return err
 }

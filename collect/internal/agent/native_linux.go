@@ -5,11 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
-	"strconv"
-	"strings"
+	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/inspect/mpi"
@@ -23,258 +20,224 @@ import (
 // large binary's debug information.
 const analysisLimit = 20 * time.Second
 
-// native takes stacks with ptrace and the package unwind.
+// native copies stacks without disturbing any call, and walks them with the package unwind.
 type native struct {
-	unwinder *unwind.Unwinder
-	reader   mpi.Reader
-	habits   map[int]habit // by thread
+	unwinder  *unwind.Unwinder
+	reader    mpi.Reader
+	perf      perf
+	histories map[int]history // by thread
 }
 
-// A habit is what a thread's last sample needed, as its next one probably will.
-type habit struct {
-	far     []uint64       // pages of its stack beyond the window
-	stopped procfs.Syscall // where it slept when a stop was needed
+// A history is what the earlier samples of a thread have shown.
+type history struct {
+	activity
+	farPages []uint64     // of its stack, beyond the first copy, that walks have needed
+	last     unwind.Trace // kept only if it reached beyond what perf copied
 }
 
 func newNative(unwinder *unwind.Unwinder) (sampler, error) {
 	if thisCPU.unwind == nil {
 		return nil, errors.New("the native back end cannot walk stacks on this CPU; use --backend gdb")
 	}
-	return &native{unwinder: unwinder, habits: map[int]habit{}}, nil
+	return &native{unwinder: unwinder, histories: map[int]history{}}, nil
 }
 
-// A take is the work on one thread's stack.
-type take struct {
-	*thread
-	look *look
-	habit
-	stop   bool // the next copy needs a stop
-	noStop bool // a stop has failed
-	copied *stackCopy
+// A capture is the work on one thread's stack, in one sample.
+type capture struct {
+	thread *thread
+	look   *look
+	copier copier
+	copied *stackCopy // in this round
+	err    error      // why there is none
 	walked *stackCopy // the one that the stack is of, should a later copy fail
 }
 
 // sample copies stacks and then walks them. A walk can show that the copy lacks
 // registers or pages; then the copy is made again, so that every stack is of one moment.
 func (n *native) sample(ctx context.Context, looks []*look) {
-	var all []*take
+	var all []*capture
 	for _, l := range looks {
 		for _, th := range l.threads {
 			if th.state != snapshot.Zombie {
-				t := &take{thread: th, look: l, habit: n.habits[th.tid]}
-				t.stop = !th.entry.Asleep || th.entry == t.stopped && t.mayStop()
-				all = append(all, t)
+				c := copier{tid: th.tid, dir: procfs.Thread(l.pid, th.tid), maps: l.maps, history: n.histories[th.tid]}
+				all = append(all, &capture{thread: th, look: l, copier: c})
 			}
 		}
 	}
 
 	const rounds = 4
-	for round, pending := 1, slices.Clone(all); len(pending) > 0 && round <= rounds; round++ {
-		copyAsleep(ctx, pending)
-		copyStopped(ctx, pending)
-		pending = n.walk(ctx, pending, round == rounds)
+	for round, pending := 1, all; len(pending) > 0 && round <= rounds; round++ {
+		copySleepers(ctx, pending)
+		n.copyOthers(ctx, pending)
+		pending = n.walk(ctx, pending)
 	}
 
 	n.readWaits(ctx, all)
 
-	clear(n.habits)
-	for _, t := range all {
-		n.habits[t.tid] = t.habit
+	clear(n.histories)
+	for _, c := range all {
+		n.histories[c.thread.tid] = c.copier.history
 	}
 }
 
-func (t *take) dir() procfs.Dir { return procfs.Thread(t.look.pid, t.tid) }
+// A copyResult is a copy, and the copier as it was afterwards.
+type copyResult struct {
+	stack  *stackCopy
+	copier *copier // nil if it was abandoned
+}
 
-// copyAsleep copies the stacks of sleeping threads, and marks for a stop those
-// that keep waking. A thread that was to be stopped is spared if it has fallen
-// asleep since; those are looked at last, just before the stop.
-func copyAsleep(ctx context.Context, takes []*take) {
-	type copied struct {
-		stack *stackCopy
+// copySleepers copies the stacks that need no waiting, which are most.
+func copySleepers(ctx context.Context, captures []*capture) {
+	type sleeper struct {
+		copier
 		entry procfs.Syscall
+		state snapshot.State
 	}
-	takes = slices.Concat(where(takes, func(t *take) bool { return !t.stop }), where(takes, func(t *take) bool { return t.stop }))
-	for i, r := range bounded.Each(ctx, bounded.Patience, inputsOf(takes), func(t takeInput) (copied, error) {
-		before := t.entry
-		if t.stop {
-			if before, _ = t.dir.Syscall(); before == t.entry || callOf(before).stop == harmless {
-				return copied{entry: before}, nil
-			}
+	captures = where(captures, func(c *capture) bool { return c.thread.entry.Asleep && !c.copier.allRegisters })
+	sleepers := make([]sleeper, len(captures))
+	for i, c := range captures {
+		sleepers[i] = sleeper{c.copier, c.thread.entry, c.thread.state}
+	}
+	for i, r := range bounded.Each(ctx, bounded.Patience, sleepers, func(s sleeper) (copyResult, error) {
+		if s.state == snapshot.Sleeping || s.state == snapshot.Uninterruptible {
+			s.sleptIn(effectOfStop(s.dir, s.entry))
 		}
-		for try := 0; try < 3 && before.Asleep; try++ {
-			stack, err := copyStack(t.tid, t.space, entryRegisters(before), t.far)
-			after, _ := t.dir.Syscall()
-			if after == before {
-				return copied{stack, after}, err
-			}
-			before = after
-		}
-		return copied{}, nil
+		stack, err := s.copyAsleep(s.entry)
+		return copyResult{stack, &s.copier}, err
 	}) {
-		t := takes[i]
-		t.fail(r.Err)
-		if t.copied, t.stop = r.Value.stack, false; r.Err == nil {
-			t.entry, t.stop = r.Value.entry, t.copied == nil && !t.noStop
+		captures[i].accept(r.Value, r.Err)
+	}
+}
+
+// copyOthers waits for all the other threads at once: on a crowded node, each gets a CPU only now and then.
+func (n *native) copyOthers(ctx context.Context, captures []*capture) {
+	captures = where(captures, func(c *capture) bool { return c.copied == nil && c.err == nil && c.look.err == nil })
+	// Looking costs CPU, which the threads need too.
+	pause := max(200*time.Microsecond, time.Duration(len(captures))*100*time.Microsecond)
+	results := make([]bounded.Result[copyResult], len(captures))
+	var group sync.WaitGroup
+	for i, c := range captures {
+		copier := c.copier
+		group.Go(func() {
+			results[i].Value, results[i].Err = bounded.Call(ctx, 3*copyLimit+stopLimit, func() (copyResult, error) {
+				stack, err := copier.copy(ctx, &n.perf, pause)
+				return copyResult{stack, &copier}, err
+			})
+		})
+	}
+	group.Wait()
+	for i, r := range results {
+		captures[i].accept(r.Value, r.Err)
+	}
+}
+
+// accept takes in a copier's result. It gives up the process if that may not be read; other errors cost one stack.
+func (c *capture) accept(r copyResult, err error) {
+	if r.copier != nil {
+		c.copier = *r.copier
+	}
+	c.copied, c.err = r.stack, err
+	switch {
+	case r.stack != nil:
+		// A thread that was stopped in its sleep is still in that call.
+		if r.stack.asleep.Asleep || r.stack.regs.PC != c.thread.entry.PC {
+			c.thread.entry = r.stack.asleep
 		}
+	case c.walked != nil:
+	case errors.Is(err, errNoSafeWay):
+		c.look.warning = "some samples lack a thread's stack: " + err.Error()
+	case errors.Is(err, fs.ErrPermission) && (c.thread.tid == c.look.via || c.copier.dir.Link("exe") != ""):
+		c.look.err = err
 	}
 }
 
-func copyStopped(ctx context.Context, takes []*take) {
-	takes = where(takes, func(t *take) bool { return t.stop && t.look.err == nil })
-	inputs := inputsOf(takes)
-	tids := make([]int, len(takes))
-	for i, t := range takes {
-		tids[i] = t.tid
-	}
-	for i, r := range whileStopped(ctx, tids, func(i int, r *registers) (*stackCopy, error) {
-		return copyStack(inputs[i].tid, inputs[i].space, r.dwarf(), inputs[i].far)
-	}) {
-		t := takes[i]
-		t.copied = r.Value
-		switch {
-		case r.Err == nil:
-			t.stopped = t.entry
-		case errors.Is(r.Err, unix.EPERM) && t.isTaken():
-			// It may still sleep, or another hangdump may let go of it.
-			t.stop = t.look.tracer == 0
-			t.noStop = !t.stop
-		default:
-			t.fail(r.Err)
-			t.stop, t.noStop, t.stopped = false, true, procfs.Syscall{}
-		}
-	}
+// A walk is what one copy has shown.
+type walk struct {
+	trace  unwind.Trace
+	stack  *snapshot.Stack
+	missed []uint64 // the pages that the copy lacked
+	late   bool     // the trace reaches beyond what perf copied
 }
 
-// isTaken reports whether an attach failed for a reason that says nothing about
-// permission: the thread has a tracer, or is ending.
-func (t *take) isTaken() bool {
-	if tracer := debugger(t.dir()); tracer != 0 {
-		t.look.tracer = tracer
-		return true
+// walk unwinds the copies, and returns the captures that need another.
+func (n *native) walk(ctx context.Context, captures []*capture) (again []*capture) {
+	type input struct {
+		copied *stackCopy
+		view   *view
+		last   unwind.Trace
 	}
-	if t.dir().Number("status", "TracerPid") != 0 || t.dir().Link("exe") == "" {
-		time.Sleep(time.Millisecond)
-		return true
+	captures = where(captures, func(c *capture) bool { return c.copied != nil && c.look.err == nil })
+	inputs := make([]input, len(captures))
+	for i, c := range captures {
+		inputs[i] = input{c.copied, c.look.binaries, c.copier.last}
 	}
-	// A tracer may have let go just now. Then reading is allowed, and so is ptrace as such.
-	_, err := t.dir().Syscall()
-	return err == nil && errors.Is(unix.PtraceInterrupt(t.tid), unix.ESRCH)
-}
-
-// fail gives up the process if it may not be read. Other errors cost one stack.
-func (t *take) fail(err error) {
-	if errors.Is(err, fs.ErrPermission) && (t.tid == t.look.via || t.dir().Link("exe") != "") {
-		t.look.err = err
-	}
-}
-
-// A takeInput is what work that may be abandoned gets of a take.
-type takeInput struct {
-	tid    int
-	dir    procfs.Dir
-	entry  procfs.Syscall
-	stop   bool
-	far    []uint64
-	space  *procfs.Maps
-	view   *view
-	copied *stackCopy
-}
-
-func inputsOf(takes []*take) []takeInput {
-	inputs := make([]takeInput, len(takes))
-	for i, t := range takes {
-		inputs[i] = takeInput{t.tid, t.dir(), t.entry, t.stop, t.far, t.look.maps, t.look.binaries, t.copied}
-	}
-	return inputs
-}
-
-// walk unwinds the copies, and returns the takes that need another.
-func (n *native) walk(ctx context.Context, takes []*take, last bool) (again []*take) {
-	type walked struct {
-		trace  unwind.Trace
-		stack  *snapshot.Stack
-		missed []uint64
-	}
-	for i, r := range bounded.Each(ctx, analysisLimit, inputsOf(takes), func(t takeInput) (w walked, _ error) {
-		if t.copied == nil {
-			return w, nil
-		}
-		// Live memory only shows which pages to copy next time. It may have changed since.
-		scout := t.copied.over(t.view)
-		if w.trace = t.view.Unwind(t.copied.regs, scout); len(scout.missed) > 0 {
-			w.trace, w.missed = t.view.Unwind(t.copied.regs, t.copied.over(nil)), scout.missed
-		}
+	for i, r := range bounded.Each(ctx, analysisLimit, inputs, func(in input) (walk, error) {
+		w := walkCopy(in.view, in.copied, in.last)
 		w.stack = n.unwinder.Stack(w.trace)
 		return w, nil
 	}) {
-		t, w := takes[i], r.Value
-		switch {
-		case r.Err != nil || t.look.err != nil:
-			continue
-		case w.stack == nil:
-			if t.stop && !t.noStop {
-				again = append(again, t)
-			}
-			continue
-		}
-		t.trace, t.stack, t.walked = w.trace, w.stack, t.copied
-		t.far = slices.Concat(w.missed, t.far)
-		t.far = t.far[:min(len(t.far), mostFarPages)]
-		if wantsStop := !t.stop && t.needsRegisters() && t.mayStop(); !last && (wantsStop || len(w.missed) > 0) {
-			t.stop = t.stop || wantsStop
-			again = append(again, t)
+		if r.Err == nil && captures[i].record(r.Value) {
+			again = append(again, captures[i])
 		}
 	}
 	return again
 }
 
-// readWaits reads the arguments of the MPI calls. The ranks are running again.
-func (n *native) readWaits(ctx context.Context, takes []*take) {
-	takes = where(takes, func(t *take) bool { return t.walked != nil && t.look.err == nil })
-	threads := make([]mpi.Thread, len(takes))
-	for i, t := range takes {
-		live := t.look.binaries
+func walkCopy(v *view, copied *stackCopy, last unwind.Trace) walk {
+	withLive := copied.over(v)
+	w := walk{trace: v.Unwind(copied.regs, withLive)}
+	w.missed = withLive.missed
+	switch {
+	case copied.isSampled():
+		// Perf copies no more than the top of a stack, so the rest can only be read later, and checked.
+		w.late = slices.ContainsFunc(w.trace.Frames, func(f unwind.Frame) bool { return f.CFA > copied.sampled.End })
+		v.Doubt(w.trace, copied.sampled.End, last)
+	case len(w.missed) > 0:
+		// Live memory only shows which pages to copy next time. It may have changed since.
+		w.trace = v.Unwind(copied.regs, copied.over(nil))
+	}
+	return w
+}
+
+// record keeps the result of a walk, and reports whether another copy would give a better one.
+func (c *capture) record(w walk) (again bool) {
+	c.thread.trace, c.thread.stack = w.trace.Certain(), w.stack
+	c.walked, c.copied = c.copied, nil
+
+	h := &c.copier.history
+	h.farPages = slices.Concat(w.missed, h.farPages)
+	h.farPages = h.farPages[:min(len(h.farPages), mostFarPages)]
+	unconfirmed := w.late && (len(h.last.Frames) == 0 || w.trace.End == unwind.Corrupt)
+	h.last = unwind.Trace{}
+	if w.late {
+		h.last = w.trace
+	}
+	kind := known.KindOf(known.Locate(w.stack.Frames).Call)
+	hasArguments := kind.Blocks() && kind != known.Init && kind != known.Finalize
+	h.inMPI = hasArguments || kind == known.Poll
+
+	guessed := len(c.thread.trace.Frames) < len(w.trace.Frames)
+	lacksRegisters := c.walked.asleep.Asleep && (hasArguments || guessed || w.trace.End == unwind.NeedsRegister)
+	halted := c.thread.state == snapshot.Frozen || c.look.tracer != 0
+	if lacksRegisters && !halted && !c.copier.allRegisters && len(w.missed) == 0 {
+		c.copier.allRegisters = true
+		return true
+	}
+	return len(w.missed) > 0 || unconfirmed
+}
+
+// readWaits reads the arguments of the MPI calls. The ranks have run on meanwhile.
+func (n *native) readWaits(ctx context.Context, captures []*capture) {
+	captures = where(captures, func(c *capture) bool { return c.walked != nil && c.look.err == nil })
+	threads := make([]mpi.Thread, len(captures))
+	for i, c := range captures {
+		live := c.look.binaries
 		threads[i] = mpi.Thread{
-			TID: t.tid, Trace: t.trace, Stack: t.stack, Rank: t.look.rank, Size: t.look.size,
-			Process: live.Process, Memory: t.walked.over(live), Live: live,
+			TID: c.thread.tid, Trace: c.thread.trace, Stack: c.thread.stack, Rank: c.look.rank, Size: c.look.size,
+			Process: live.Process, Memory: c.walked.over(live), Live: live,
 		}
 	}
 	for i, r := range bounded.Each(ctx, analysisLimit, threads, func(t mpi.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
-		takes[i].waits = r.Value
-	}
-}
-
-// needsRegisters reports whether a stop would add to what was read without one:
-// the rest of the stack, or the arguments of an MPI call.
-func (t *take) needsRegisters() bool {
-	if t.stopEffect() == harmless {
-		kind := known.KindOf(known.Locate(t.stack.Frames).Call)
-		return t.trace.End == unwind.NeedsRegister || kind.Blocks() && kind != known.Init && kind != known.Finalize
-	}
-	// Libraries expect EINTR, and applications often do not. Their own frame must do.
-	last := t.trace.Frames[len(t.trace.Frames)-1].Module
-	return t.trace.End == unwind.NeedsRegister && (last == nil || last.Path != t.look.executable)
-}
-
-func (t *take) mayStop() bool { return !t.noStop && t.stopEffect() != harmful }
-
-// stopEffect says what a stop would do to a thread that does not run.
-func (t *take) stopEffect() stopEffect {
-	call := callOf(t.entry)
-	switch {
-	case t.state == snapshot.Stopped:
-		return harmless
-	case t.state != snapshot.Sleeping:
-		return harmful
-	case call.object != descriptor || call.stop == harmful:
-		return call.stop
-	}
-	switch link := t.dir().Link("fd/" + strconv.Itoa(int(int32(t.entry.Args[0])))); {
-	case strings.HasPrefix(link, "pipe:"):
-		return harmless // a reader sleeps only while it has got nothing
-	case strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "/dev/"):
-		return harmful // a file system may fail the call, or never let the thread reach its stop
-	default:
-		return interrupts
+		captures[i].thread.waits = r.Value
 	}
 }

@@ -1,13 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 	"unsafe"
@@ -18,44 +18,49 @@ import (
 )
 
 const (
-	stopLimit = 2 * time.Second       // for a thread to reach its stop
-	gather    = 10 * time.Millisecond // the longest that a stopped thread waits for others to stop
-	holdLimit = time.Second           // for reading a stopped thread's stack
+	stopLimit = 2 * time.Second // for a thread to reach its stop
+	holdLimit = time.Second     // for reading a stopped thread's stack
+	mostStops = 16              // at once; each takes a thread of the agent
 )
 
-var errNoStop = errors.New("the thread did not stop")
+var (
+	errNoStop  = errors.New("the thread did not stop")
+	errChanged = errors.New("the thread has gone on to something that a stop could disturb")
+)
 
 // registers is the kernel's NT_PRSTATUS set, as words.
 type registers [64]uint64
 
 // A tracee is a thread that has been seized.
 type tracee struct {
-	index, tid int
-	signal     int // that arrived in place of the interrupt, and must be handed back
-	registers  registers
+	tid       int
+	signal    int // that arrived in place of the interrupt, and must be handed back
+	registers registers
 }
 
-// whileStopped stops the threads, calls read for each while it stands still,
-// and lets it go. All are interrupted first and then served as they stop:
-// ranks that still spin would keep the others from the CPU that stopping takes.
+var stopPlaces = make(chan struct{}, mostStops)
+
+// whileStopped stops a thread, calls read while it stands still, and lets it go.
+// It asks isSafe in the last moment before, and fails with errChanged if not.
 //
 // The tracing thread makes only calls that cannot block on a file. It ends with
-// this call, and that makes the kernel release the threads that never stopped,
+// this call, and that makes the kernel release a thread that never stopped,
 // which cannot be detached in any other way.
-func whileStopped[R any](ctx context.Context, tids []int, read func(index int, r *registers) (R, error)) []bounded.Result[R] {
-	if len(tids) == 0 {
-		return nil
-	}
+func whileStopped[R any](ctx context.Context, tid int, isSafe func() bool, read func(*registers) (R, error)) (R, error) {
+	stopPlaces <- struct{}{}
+	defer func() { <-stopPlaces }()
 	defer keepAwake()()
 	// PTRACE_SEIZE alone can block, on a process that is inside execve.
-	results, err := bounded.Call(context.WithoutCancel(ctx), stopLimit+4*bounded.Patience, func() (results []bounded.Result[R], err error) {
-		err = onDisposableThread(func() { results = trace(ctx, tids, read) })
-		return results, err
+	return bounded.Call(context.WithoutCancel(ctx), stopLimit+4*bounded.Patience, func() (value R, err error) {
+		panicked := onDisposableThread(func() {
+			t := &tracee{tid: tid}
+			if err = t.stop(ctx, isSafe); err == nil {
+				value, err = bounded.Call(ctx, holdLimit, func() (R, error) { return read(&t.registers) })
+				_ = ptrace(unix.PTRACE_DETACH, tid, 0, uintptr(t.signal)) // fails only if it was killed
+			}
+		})
+		return value, cmp.Or(panicked, err)
 	})
-	if err != nil {
-		return slices.Repeat([]bounded.Result[R]{{Err: err}}, len(tids))
-	}
-	return results
 }
 
 // onDisposableThread runs work on a thread that has ended when it returns.
@@ -85,51 +90,38 @@ func pause(d time.Duration) {
 	_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(d))), nil) // a short sleep does no harm
 }
 
-func trace[R any](ctx context.Context, tids []int, read func(int, *registers) (R, error)) []bounded.Result[R] {
-	results := make([]bounded.Result[R], len(tids))
-	var running, stopped []*tracee
-	for i, tid := range tids {
-		if results[i].Err = unix.PtraceSeize(tid); results[i].Err == nil {
-			running = append(running, &tracee{index: i, tid: tid})
-			results[i].Err = errNoStop
-		}
+func (t *tracee) stop(ctx context.Context, isSafe func() bool) error {
+	if ctx.Err() != nil || !isSafe() {
+		return errChanged
 	}
-	for _, t := range running {
-		_ = unix.PtraceInterrupt(t.tid) // fails only if the thread has ended, which poll sees
+	if err := unix.PtraceSeize(t.tid); err != nil {
+		return err
 	}
-
-	var firstStop time.Time
-	for deadline := time.Now().Add(stopLimit); len(running) > 0; {
-		last := time.Now().After(deadline) || ctx.Err() != nil
-		running = slices.DeleteFunc(running, func(t *tracee) bool {
-			ok, err := t.poll()
-			if err != nil {
-				results[t.index].Err = err
-			} else if ok {
-				if stopped = append(stopped, t); len(stopped) == 1 {
-					firstStop = time.Now()
-				}
-			}
-			return ok || err != nil
-		})
-		if len(stopped) > 0 && (len(running) == 0 || last || time.Since(firstStop) > gather) {
-			contents := bounded.Each(ctx, holdLimit, stopped, func(t *tracee) (R, error) { return read(t.index, &t.registers) })
-			for i, t := range stopped {
-				_ = ptrace(unix.PTRACE_DETACH, t.tid, 0, uintptr(t.signal)) // fails only if it was killed
-				results[t.index] = contents[i]
-			}
-			stopped = nil
-		} else {
-			pause(50 * time.Microsecond)
+	_ = unix.PtraceInterrupt(t.tid) // fails only if the thread has ended, which poll sees
+	// A cancelled collection waits too, since the interrupt may have to be undone.
+	for began := time.Now(); time.Since(began) < stopLimit; {
+		if stopped, err := t.poll(); stopped || err != nil {
+			return err
 		}
-		if last {
-			break
-		}
+		pause(min(20*time.Microsecond+time.Since(began)/8, 2*time.Millisecond))
 	}
-	return results
+	return errNoStop
 }
 
-// poll reports whether the thread has stopped, and then reads its registers.
+// undoInterruption makes the kernel restart a call that the stop has made fail
+// with EINTR. This is the only write that hangdump ever makes to a process.
+func (t *tracee) undoInterruption() error {
+	if thisCPU.restart == nil {
+		return nil
+	}
+	word, value, interrupted := thisCPU.restart(&t.registers)
+	if !interrupted {
+		return nil
+	}
+	return ptrace(unix.PTRACE_POKEUSR, t.tid, uintptr(8*word), uintptr(value))
+}
+
+// poll reports whether the thread has stopped, and then reads its registers and undoes an EINTR.
 func (t *tracee) poll() (bool, error) {
 	// WNOWAIT leaves a signal with the thread, so that it is delivered even if
 	// the agent is killed before it can detach.
@@ -153,7 +145,11 @@ func (t *tracee) poll() (bool, error) {
 	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(t.tid), generalRegisters, uintptr(unsafe.Pointer(&vector)), 0, 0); errno != 0 {
 		return false, errno
 	}
-	return true, nil
+	// A process that job control has stopped would have got its EINTR anyway.
+	if jobControl := t.signal == 0 && status&0xff != int(unix.SIGTRAP); jobControl {
+		return true, nil
+	}
+	return true, t.undoInterruption()
 }
 
 func ptrace(request, tid int, address, data uintptr) error {

@@ -20,8 +20,35 @@ import (
 func TestLargeFrames(t *testing.T) {
 	v := victim(t, "large")
 	spinning(t, v.pid)
-	for _, sample := range only(t, run(t, pids(3, v.pid))).Threads[0].Samples {
-		wantCalls(t, sample, "spin < large < large < large < large < large < main")
+	read := func(t *testing.T) {
+		for _, sample := range only(t, run(t, pids(3, v.pid))).Threads[0].Samples {
+			wantCalls(t, sample, "spin < large < large < large < large < large < main")
+			if slices.ContainsFunc(sample.Stack.Frames, isGuessed) {
+				t.Error("a frame that stands still is marked as guessed")
+			}
+		}
+	}
+	t.Run("by perf", read)
+	withoutPerf(t)
+	t.Run("by a stop", read)
+}
+
+// The thread has moved on by the time that its outer frames are read.
+func TestFrameOfALaterMomentIsMarked(t *testing.T) {
+	v := victim(t, "alternate")
+	spinning(t, v.pid)
+	marked := 0
+	for _, sample := range only(t, run(t, pids(100, v.pid))).Threads[0].Samples {
+		inner, outer := sample.Stack.Frames[0], sample.Stack.Frames[1]
+		caller, deep := strings.CutSuffix(inner.Function, "_work")
+		if outer.Guessed {
+			marked++
+		} else if deep && outer.Function != caller {
+			t.Errorf("%s is given as certain", calls(sample))
+		}
+	}
+	if marked == 0 {
+		t.Error("no sample was torn")
 	}
 }
 
@@ -125,7 +152,7 @@ func TestBlocks(t *testing.T) {
 	t.Run("poll that was once stopped", func(t *testing.T) {
 		v := victim(t, "poll")
 		asleep(t, v.pid, "poll", "ppoll")
-		check(t, whileStopped(t.Context(), []int{v.pid}, func(int, *registers) (int, error) { return 0, nil })[0].Err)
+		check(t, stopOnce(t, v.pid))
 		_, b := blockOf(t, v, "restart_syscall", "ppoll")
 		want(t, b.Kind == snapshot.OnPipe, b)
 	})

@@ -28,22 +28,15 @@ type sampler interface {
 	sample(ctx context.Context, looks []*look)
 }
 
-// samplers are the back ends, by the names that a Request gives.
-var samplers = backends()
-
 // Run reads the processes that the request selects. It emits one part for each
 // sample, and after several samples a last one with the measures of progress;
 // snapshot.Merge joins them. A process that cannot be read is reported as
 // Missing, and is no error. A node without any process emits one part.
 func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) error) error {
 	signal.Ignore(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU) // a stopped tracer holds its ranks
-	newSampler, ok := samplers[cmp.Or(request.Backend, "native")]
-	if !ok {
-		return fmt.Errorf("there is no back end %q", request.Backend)
-	}
 	// It is never closed: closing a file on a dead mount blocks.
 	unwinder := unwind.New(thisCPU.unwind)
-	sampler, err := newSampler(unwinder)
+	sampler, err := newSampler(request.Backend, unwinder)
 	if err != nil {
 		return err
 	}

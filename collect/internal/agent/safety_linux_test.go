@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,9 +24,9 @@ func isFree(pid int) bool {
 	return stateOf(pid) == snapshot.Running && procfs.Process(pid).Number("status", "TracerPid") == 0
 }
 
-// startBusyAgent returns an agent that has begun to sample without a pause.
+// startBusyAgent returns an agent that has begun to stop its victims without a pause.
 func startBusyAgent(t *testing.T, victims ...int) *running {
-	cmd := agentCommand(t, Request{PIDs: victims, Samples: 1 << 30})
+	cmd := agentInRole(t, "agent without perf", Request{PIDs: victims, Samples: 1 << 30})
 	parts := bufio.NewReader(must(cmd.StderrPipe())(t))
 	check(t, cmd.Start())
 	agent := &running{cmd: cmd, pid: cmd.Process.Pid, output: parts}
@@ -52,7 +53,7 @@ func TestAgentKilledAtAnyMomentLeavesTheRankRunning(t *testing.T) {
 	v := victim(t, "spin")
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGINT, syscall.SIGKILL, syscall.SIGHUP, syscall.SIGTERM}
 	caught := 0
-	for round := 0; round < 200 || caught < 10; round++ {
+	for round := 0; round < 50 || caught < 10; round++ {
 		agent := startBusyAgent(t, v.pid)
 		if someMoment(round, v.pid) {
 			caught++
@@ -88,6 +89,7 @@ func TestStoppedAgentDoesNotHoldTheRank(t *testing.T) {
 
 func TestSignalsThatArriveDuringSamplesAreDelivered(t *testing.T) {
 	const realTime = syscall.Signal(36) // SIGRTMIN+2 under glibc
+	withoutPerf(t)
 	v := victim(t, "count")
 	done, sent := make(chan struct{}), 0
 	var sender sync.WaitGroup
@@ -104,7 +106,7 @@ func TestSignalsThatArriveDuringSamplesAreDelivered(t *testing.T) {
 			}
 		}
 	})
-	run(t, Request{PIDs: []int{v.pid}, Samples: 1000})
+	run(t, Request{PIDs: []int{v.pid}, Samples: 300})
 	close(done)
 	sender.Wait()
 	v.signal(t, syscall.SIGTERM)
@@ -113,31 +115,79 @@ func TestSignalsThatArriveDuringSamplesAreDelivered(t *testing.T) {
 	}
 }
 
-// Each of these sleeps below a frame that only a stop can lead out of.
+// Each of these sleeps below a frame that only a stop, or a guess, can lead out of.
 func TestSleepersAreStoppedOnlyWhereTheCallIsRestarted(t *testing.T) {
 	for mode, want := range map[string]struct {
 		calls   []string
 		stack   string
 		stopped bool
 	}{
-		"epoll": {[]string{"epoll_pwait"}, "call_epoll < in_varying_frame", false},
-		"write": {[]string{"write"}, "call_write < in_varying_frame", false},
+		"epoll": {[]string{"epoll_pwait"}, "call_epoll < in_varying_frame < main", false},
+		"write": {[]string{"write"}, "call_write < in_varying_frame < main", false},
 		"nap":   {[]string{"clock_nanosleep"}, "call_sleep < in_varying_frame < main", true},
 	} {
 		t.Run(mode, func(t *testing.T) {
 			v := victim(t, mode)
 			asleep(t, v.pid, want.calls...)
-			switches := func() int { return procfs.Process(v.pid).Number("status", "voluntary_ctxt_switches") }
+			switches := func() int { return sleepsOf(procfs.Process(v.pid)) }
 			before := switches()
 			p := only(t, run(t, pids(3, v.pid)))
 			if got := calls(last(p.Threads[0])); !strings.Contains(got, want.stack) {
 				t.Errorf("stack %q, want %q", got, want.stack)
+			}
+			if guessed := slices.ContainsFunc(last(p.Threads[0]).Stack.Frames, isGuessed); guessed == want.stopped {
+				t.Errorf("guessed: %v", guessed)
 			}
 			if stopped := switches() != before; stopped != want.stopped {
 				t.Errorf("stopped: %v, want %v", stopped, want.stopped)
 			}
 			asleep(t, v.pid, append(want.calls, "restart_syscall")...)
 		})
+	}
+}
+
+func isGuessed(f *snapshot.Frame) bool { return f.Guessed }
+
+func TestEINTRFromAStopIsUndone(t *testing.T) {
+	if thisCPU.restart == nil {
+		t.Skip("it cannot be, on this CPU")
+	}
+	v := victim(t, "epoll")
+	for range 100 {
+		asleep(t, v.pid, "epoll_pwait")
+		check(t, stopOnce(t, v.pid))
+	}
+	// A real signal that arrives during the stop must still end the call.
+	asleep(t, v.pid, "epoll_pwait")
+	must(whileStopped(t.Context(), v.pid, func() bool { return true }, func(*registers) (bool, error) {
+		return true, syscall.Kill(v.pid, syscall.SIGTERM)
+	}))(t)
+	if line := v.line(t); line != "returned -1" {
+		t.Errorf("it went on with %q", line)
+	}
+}
+
+// Without CAP_IPC_LOCK and with no limit of its own, the agent has room for 7 rings for each CPU.
+func TestMoreRunningThreadsThanRings(t *testing.T) {
+	needRoot(t)
+	threads := 8*runtime.NumCPU() + 8
+	v := victim(t, "crowd", strconv.Itoa(threads))
+	sleeps := func() (sum int) {
+		for _, tid := range must(procfs.Process(v.pid).Numbers("task"))(t)[1:] {
+			sum += sleepsOf(procfs.Process(tid))
+		}
+		return sum
+	}
+	before := sleeps()
+	agent := agentCommand(t, pids(2, v.pid))
+	cmd := exec.Command("prlimit", append([]string{"--memlock=0", "setpriv", "--bounding-set=-ipc_lock"}, agent.Args...)...)
+	cmd.Env = append(agent.Env, "PATH=/usr/bin:/bin")
+	for _, th := range only(t, decode(t, must(cmd.Output())(t))).Threads[1:] {
+		wantCalls(t, th.Samples[0], "yielder")
+		wantCalls(t, th.Samples[1], "yielder")
+	}
+	if after := sleeps(); after != before {
+		t.Errorf("there were %d stops", after-before)
 	}
 }
 

@@ -21,7 +21,11 @@ const (
 // A stackCopy is a thread's registers and stack, as of one moment.
 type stackCopy struct {
 	regs   unwind.Regs
-	pieces []piece
+	pieces []piece // where they overlap, the first counts
+	// asleep is where the thread slept, if it was read that way. Then regs has only two registers.
+	asleep procfs.Syscall
+	// sampled is what perf copied, if it did. The rest was read after the thread had run on.
+	sampled procfs.Span
 }
 
 type piece struct {
@@ -42,13 +46,20 @@ func copyStack(tid int, space *procfs.Maps, regs unwind.Regs, far []uint64) (*st
 	if err := c.add(tid, top); len(c.pieces) == 0 {
 		return nil, err
 	}
+	c.addFarPages(tid, far, top)
+	return c, nil
+}
+
+// addFarPages copies the pages that earlier walks needed, but for those within a span.
+func (c *stackCopy) addFarPages(tid int, far []uint64, have procfs.Span) {
 	for _, page := range far {
-		if page < top.Start || page >= top.End {
+		if page < have.Start || page+procfs.PageSize > have.End {
 			_ = c.add(tid, procfs.Span{Start: page, End: page + procfs.PageSize}) // it may have been unmapped
 		}
 	}
-	return c, nil
 }
+
+func (c *stackCopy) isSampled() bool { return c.sampled.Start != 0 }
 
 func (c *stackCopy) add(tid int, s procfs.Span) error {
 	data := make([]byte, s.End-s.Start)
@@ -71,6 +82,9 @@ type overlay struct {
 func (o *overlay) ReadAt(p []byte, address int64) (n int, err error) {
 	for n < len(p) {
 		at := uint64(address) + uint64(n)
+		if sp := o.copied.sampled.Start; at < sp && sp-at <= redZone {
+			return n, unix.EFAULT // perf does not copy it, and the thread has overwritten it since
+		}
 		if i := slices.IndexFunc(o.copied.pieces, func(c piece) bool { return at-c.start < uint64(len(c.data)) }); i >= 0 {
 			n += copy(p[n:], o.copied.pieces[i].data[at-o.copied.pieces[i].start:])
 			continue

@@ -1,6 +1,9 @@
 package agent
 
 import (
+	"strconv"
+	"strings"
+
 	"golang.org/x/sys/unix"
 
 	"hangdump/collect/internal/procfs"
@@ -42,10 +45,33 @@ const (
 type stopEffect uint8
 
 const (
-	harmful    stopEffect = iota // a short write, a failed open, or not known
-	interrupts                   // the call may return EINTR, as it does after Ctrl-Z
-	harmless                     // the kernel restarts the call
+	harmful    stopEffect = iota // a short count, a failed open, or not known
+	interrupts                   // the call returns EINTR, having done nothing
+	harmless                     // the kernel restarts the call, with what is left of its timeout
 )
+
+// effectOfStop says what a stop would do to a thread that sleeps at an entry.
+func effectOfStop(thread procfs.Dir, entry procfs.Syscall) stopEffect {
+	call := callOf(entry)
+	waitsForAll := entry.Number == unix.SYS_RECVFROM && entry.Args[3]&unix.MSG_WAITALL != 0 ||
+		entry.Number == unix.SYS_RECVMSG && entry.Args[2]&unix.MSG_WAITALL != 0
+	switch {
+	case entry.Number < 0: // it waits for a page, or is stopped, outside any call
+		return harmless
+	case waitsForAll:
+		return harmful
+	case call.object != descriptor || call.stop == harmful:
+		return call.stop
+	}
+	switch link := thread.Link("fd/" + strconv.Itoa(int(int32(entry.Args[0])))); {
+	case strings.HasPrefix(link, "pipe:"):
+		return harmless // a reader sleeps only while it has got nothing
+	case strings.HasPrefix(link, "/") && !strings.HasPrefix(link, "/dev/"):
+		return harmful // a file system may fail the call, or never let the thread reach its stop
+	default:
+		return interrupts
+	}
+}
 
 var systemCalls = map[int]systemCall{
 	unix.SYS_READ:      {"read", descriptor, interrupts},
@@ -54,7 +80,7 @@ var systemCalls = map[int]systemCall{
 	unix.SYS_RECVMSG:   {"recvmsg", descriptor, interrupts},
 	unix.SYS_ACCEPT:    {"accept", descriptor, interrupts},
 	unix.SYS_ACCEPT4:   {"accept4", descriptor, interrupts},
-	unix.SYS_CONNECT:   {"connect", descriptor, interrupts},
+	unix.SYS_CONNECT:   {"connect", descriptor, harmful},
 	unix.SYS_PREAD64:   {"pread64", descriptor, harmful},
 	unix.SYS_PREADV:    {"preadv", descriptor, harmful},
 	unix.SYS_WRITE:     {"write", descriptor, harmful},

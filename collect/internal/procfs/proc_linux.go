@@ -132,8 +132,9 @@ type Stat struct {
 	Name    string
 	State   snapshot.State
 	Parent  int
-	Forked  bool // it has not called exec since it was forked
-	CPU     uint32
+	Forked  bool   // it has not called exec since it was forked
+	CPU     uint32 // in ticks
+	User    uint32 // the part of CPU that was spent outside the kernel
 	Threads int
 	Start   uint64
 	Layout  Layout
@@ -173,6 +174,7 @@ func parseStat(data []byte) (Stat, error) {
 		Parent:  int(field(4)),
 		Forked:  field(9)&forkedWithoutExec != 0,
 		CPU:     uint32(field(14) + field(15)),
+		User:    uint32(field(14)),
 		Threads: int(field(20)),
 		Start:   field(22),
 		Layout:  Layout{size: field(23), stack: field(28)},

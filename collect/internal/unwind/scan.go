@@ -76,9 +76,7 @@ func (w *walker) scan(f *Frame, guess Regs, end snapshot.End) *candidate {
 		if hasRule && first > plausible {
 			continue
 		}
-		// To start further out on the same path would only drop frames, and their doubts with them.
-		onPath := best != nil && slices.ContainsFunc(best.Frames, func(f Frame) bool { return f.sp(w.u.cpu) == slot+wordSize })
-		if onPath && first != proven {
+		if best != nil && first != proven && w.needsFramesBelow(best, slot) {
 			continue
 		}
 		caller := Regs{PC: ret}
@@ -88,6 +86,33 @@ func (w *walker) scan(f *Frame, guess Regs, end snapshot.End) *candidate {
 		}
 	}
 	return best
+}
+
+// needsFramesBelow reports whether c passes through the return address in slot,
+// and nothing speaks against its frames below that. To start at slot would then
+// only drop frames, and their doubts with them.
+func (w *walker) needsFramesBelow(c *candidate, slot uint64) bool {
+	i := slices.IndexFunc(c.Frames, func(f Frame) bool { return f.sp(w.u.cpu) == slot+wordSize })
+	if i <= 0 {
+		return i == 0
+	}
+	if c.Frames[i].Guessed {
+		return false // they were joined to it by another scan
+	}
+	// Code calls a library that it is linked with by name. If this call goes through a
+	// pointer, then the library's frames are left from an earlier call of the same function.
+	inner, outer := &c.Frames[i-1], &c.Frames[i]
+	return w.evidence(outer.PC, inner) != foreign || !importsFrom(outer.Module, inner.Module)
+}
+
+func importsFrom(m, library *Module) bool {
+	if m == nil || library == nil {
+		return false
+	}
+	return slices.ContainsFunc(m.Binary.Imports(), func(name string) bool {
+		symbol, defined := library.Binary.Lookup(name)
+		return defined && len(library.Binary.Names(symbol.Start)) > 0 // a function, not the copy of a variable
+	})
 }
 
 // try unwinds from a supposed caller of f. It returns nil if the result is not credible.

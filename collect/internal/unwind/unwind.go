@@ -117,7 +117,8 @@ type walker struct {
 func (w *walker) walk(f Frame) (t Trace) {
 	for len(t.Frames) < maxDepth {
 		caller, end := w.step(&f)
-		guessed := end == snapshot.EndUnknown && w.guessed != nil && w.evidence(caller.PC, &f) != proven
+		// After a call to nowhere, nothing has run that could have moved the return address.
+		guessed := end == snapshot.EndUnknown && w.guessed != nil && w.isCode(f.PC) && w.evidence(caller.PC, &f) != proven
 		// With a link register, where a return address lies does not tell where the caller's frame begins.
 		if w.u.cpu.link == nil && *w.budget > 0 && (guessed || w.isLost(&f, end)) {
 			*w.budget -= frameCost

@@ -58,6 +58,19 @@ func TestPaths(t *testing.T) {
 	}
 }
 
+// The buffers of these functions still hold the frames of qsort and printf.
+func TestScanPassesOverStaleFrames(t *testing.T) {
+	for _, flag := range []string{"-O2", "-O0", "-s"} {
+		exe, u := build(t, flag), newUnwinder(t)
+		for _, mode := range []string{"stale", "generated"} {
+			frames := trace(t, u, start(t, exe, mode)).Frames // pause, rest, the kernel, its caller
+			if len(frames) != 8 || !frames[3].Guessed || frames[3].Module.Path != exe {
+				t.Errorf("%s %s: got %q in %d frames", flag, mode, own(u.Stack(Trace{Frames: frames})), len(frames))
+			}
+		}
+	}
+}
+
 func TestSameAddressesAsEuStack(t *testing.T) {
 	for _, flags := range []string{"-O0", "-s", "-no-pie", "-static", "-g -fno-asynchronous-unwind-tables", "-fuse-ld=gold"} {
 		exe, u := build(t, strings.Fields(flags)...), newUnwinder(t)

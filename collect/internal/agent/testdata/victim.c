@@ -34,6 +34,10 @@ OWN_FRAME void SPIN(void) {
     while (!ended) continue;
 }
 static void *spinner(void *unused) { return SPIN(), unused; }
+static volatile int yielding;
+static void *yielder(void *unused) {
+    for (sched_yield(), __sync_fetch_and_add(&yielding, 1);;) sched_yield();
+}
 static void *brief(void *unused) { return unused; }
 
 // Each frame holds a megabyte, as Fortran's automatic arrays make them.
@@ -42,6 +46,16 @@ OWN_FRAME void large(int depth) {
     array[0] = array[sizeof array - 1] = 0;
     if (depth) large(depth - 1); else ready(), SPIN();
 }
+
+// Two paths whose frames lie at the same addresses, and are larger than what perf copies.
+#define PATH(name)                                       \
+    OWN_FRAME void name##_work(void) {                   \
+        volatile char array[1 << 17];                    \
+        for (int i = 0; i < 1000; i++) array[i] = 0;     \
+    }                                                    \
+    OWN_FRAME void name(void) { name##_work(); }
+PATH(left)
+PATH(right)
 
 OWN_FRAME void deep(int depth) {
     if (depth) deep(depth - 1); else ready(), SPIN();
@@ -104,6 +118,12 @@ int main(int argc, char **argv) {
     MODE("large") large(4);
     MODE("deep") deep(50000);
     MODE("headless") pthread_create(&thread, NULL, spinner, NULL), ready(), pthread_exit(NULL);
+    MODE("crowd") {
+        for (int i = atoi(argv[2]); i > 0; i--) pthread_create(&thread, NULL, yielder, NULL);
+        while (yielding < atoi(argv[2])) usleep(1000);
+        ready(), pause();
+    }
+    MODE("alternate") for (ready();;) left(), right();
     MODE("churn") for (ready(); !ended;) pthread_create(&thread, NULL, brief, NULL), pthread_join(thread, NULL);
     MODE("count") signal(SIGRTMIN + 2, count), ready(), SPIN(), printf("%d\n", counted);
     MODE("exec") ready(), SPIN(), execv(argv[2], argv + 2);
