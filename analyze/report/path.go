@@ -121,13 +121,16 @@ func foldAround(frames []analyze.Frame, call string, keep int) []step {
 	case first > 0 && len(path) == 0 && frames[first].Role != analyze.RoleLibrary:
 		path = append(path, calleeStep(frames[:first]))
 	}
+	guessed := false // a frame that is folded away hands its mark to the next one that is shown
 	for i, frame := range frames {
+		frame.Guessed = frame.Guessed || guessed
+		guessed = frame.Guessed && i != keep && !familiar(frame)
 		switch s := stepOf(frame); {
 		case i == keep:
 			s.unfolded = true
 			path = append(path, s)
 		case frame.Role == analyze.RoleLibrary:
-			path = append(path, calleeStep(frames[i:i+1]))
+			path = append(path, calleeStep([]analyze.Frame{frame}))
 		case familiar(frame):
 			path = append(path, s)
 		}

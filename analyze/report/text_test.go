@@ -39,6 +39,15 @@ RANKS         COUNT  STATE    WHERE
 `)
 }
 
+func TestGuessedFrameIsMarked(t *testing.T) {
+	r := fanIn(1921, 16)
+	frames := r.Classes[0].Frames
+	frames[len(frames)-2].Guessed = true
+	if got := render(t, "text", r, Options{}); !strings.Contains(got, "main.cpp:31 (guessed)") {
+		t.Errorf("no mark in:\n%s", got)
+	}
+}
+
 func TestScreenAlwaysFits(t *testing.T) {
 	words := []string{" ", "word ", "std::vector<int>::", "海洋", "(", "`", "\x1b", strings.Repeat("x", 90)}
 	rapid.Check(t, func(rt *rapid.T) {
