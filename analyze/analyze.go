@@ -8,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"hangdump/analyze/internal/explain"
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/verdict"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -20,7 +22,7 @@ const reportVersion = 1
 type judged struct {
 	*verdict.Scene
 	name     string // "" where the snapshot has only this world
-	findings []verdict.Finding
+	findings []verdict.Verdict
 }
 
 // Run analyzes a snapshot, which it leaves as it is. The report refers to the
@@ -30,23 +32,23 @@ func Run(s *snapshot.Snapshot) *Report {
 		Version: reportVersion, Job: s.Job.ID,
 		Classes: []Class{}, Waits: []Wait{}, Missing: []Missing{}, Warnings: append([]string{}, s.Warnings...),
 	}
-	r.Warnings = append(r.Warnings, verdict.SkippedLogs(s)...)
+	r.Warnings = append(r.Warnings, explain.SkippedLogs(s)...)
 	r.Log = logLines(s)
 	var worlds []judged
 	job.Together(func() { worlds = judge(s) }, func() { r.measure(s) })
 	r.worlds, r.views = worlds, &views{paths: worlds[0].Paths}
 	for i, w := range worlds {
 		for _, f := range w.findings {
-			if i == 0 || w.Live || w.news() {
+			if i == 0 || w.Live || w.failed() {
 				r.Findings = append(r.Findings, finding(f, w.name))
 			}
 		}
 		job.Together(func() { r.addWaits(w) }, func() {
 			if index := r.addClasses(w); i == 0 {
-				r.Graph, r.Undecided = draw(w, index), w.findings[0].Undecided
+				r.Graph, r.Undecided = draw(w, index), w.findings[0].LookLonger
 			}
 		})
-		r.Warnings = append(r.Warnings, w.Warnings()...)
+		r.Warnings = append(r.Warnings, explain.Warnings(w.Scene)...)
 		if w.Ambiguous && w.Live {
 			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one MPI world; give one job or launcher at a time.")
 		}
@@ -63,43 +65,49 @@ func Run(s *snapshot.Snapshot) *Report {
 	return r
 }
 
-// judge returns the worlds in the order of their news: the last first, but a
-// world with a cause before one that has none.
+// judge returns the worlds with the last first, but one that lives before the runs
+// of a log, and one with a cause before one that has none.
 func judge(s *snapshot.Snapshot) []judged {
 	all := job.Worlds(s)
 	var worlds []judged
 	for _, w := range slices.Backward(all) {
 		world := judged{Scene: verdict.NewScene(w)}
-		if world.findings = world.Judge(); len(all) > 1 {
+		world.findings = world.Judge()
+		world.findings[0].Text = explain.Text(world.Scene, world.findings[0])
+		if len(all) > 1 {
 			world.name = w.Name
 		}
 		worlds = append(worlds, world)
 	}
-	dullness := func(w judged) int {
+	order := func(w judged) int {
 		switch {
-		case w.news():
+		case w.Live && w.failed():
 			return 0
-		case w.findings[0].Kind == Unknown:
+		case w.Live && w.findings[0].Kind == Unknown:
 			return 1
+		case w.Live:
+			return 2
+		case w.failed():
+			return 3
 		}
-		return 2
+		return 4
 	}
-	slices.SortStableFunc(worlds, func(a, b judged) int { return cmp.Compare(dullness(a), dullness(b)) })
+	slices.SortStableFunc(worlds, func(a, b judged) int { return cmp.Compare(order(a), order(b)) })
 	return worlds
 }
 
-// news reports whether something is wrong with the world. A run in a log that
+// failed reports whether something is wrong with the world. A run in a log that
 // only met its time limit has failed too, though nothing shows why.
-func (w judged) news() bool {
+func (w judged) failed() bool {
 	kind := w.findings[0].Kind
 	return kind != Progressing && (kind != Unknown || !w.Live && len(w.Events) > 0)
 }
 
-func finding(f verdict.Finding, world string) Finding {
+func finding(f verdict.Verdict, world string) Finding {
 	return Finding{
 		Kind: f.Kind, Confidence: f.Confidence, World: world, Summary: f.Summary, Call: f.Call,
 		Suspects: f.Suspects, Hosts: ranges.FoldHosts(f.Hosts),
-		Evidence: append([]string{}, f.Evidence...), Next: append([]string{}, f.Next...),
+		Evidence: words.Sentences(f.Text.Evidence), Next: words.Sentences(f.Text.Next),
 	}
 }
 

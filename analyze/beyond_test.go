@@ -87,7 +87,7 @@ func TestWaitsBeyondMPI(t *testing.T) {
 		{"NCCL, without ranks", "stuck-in-call possible", "blocked", "wait in ncclAllReduce", unranked(jobOf(nccl(), nccl()))},
 		{"PyTorch", "straggler possible 0", "gpu blocked", "called in log (train.py:9)", jobOf(item(), reduce(), reduce())},
 		{"torch.distributed", "stuck-in-call possible", "blocked", "in all_reduce at train.py:12", jobOf(reduce(), reduce())},
-		{"PyTorch's own threads", "straggler likely 0", "sleeping blocked", "and sleeps in nanosleep", jobOf(sleeping().beside(gloo), reduce(), reduce())},
+		{"PyTorch's own threads", "straggler possible 0", "sleeping blocked", "and sleeps in nanosleep", jobOf(sleeping().beside(gloo), reduce(), reduce())},
 		{"a team without MPI", "unknown possible", "running", "thread 2 has not arrived", unranked(jobOf(barrier().beside(asleep(worker("nanosleep nap:50 region:28")))))},
 		{"idle workers that spin", "unknown possible", "sleeping", "sleeps", unranked(jobOf(sleeping().beside(worker(""))))},
 		{"a Python thread that may yet send", "stuck-in-call possible", "blocked", "install py-spy", jobOf(

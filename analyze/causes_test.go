@@ -69,9 +69,9 @@ func TestCauses(t *testing.T) {
 		verdict  string
 		says     string // phrases, parted by "|"; one with "!" before it must be absent
 	}{
-		{"last words", []int{2}, func(s *snapshot.Snapshot) { logs(s, "older", "9", 2); logs(s, "newer", "1", 2) }, "straggler likely 2", `Rank 2 logs "newer" (a.log:7)|!older`},
-		{"words that another host's rank prints too", []int{2}, func(s *snapshot.Snapshot) { logs(s, "common", "0", 2); logs(s, "common", "500", 5) }, "straggler likely 2", "!common"},
-		{"words of long ago, or of a victim", []int{2}, func(s *snapshot.Snapshot) { logs(s, "ancient", "900", 2); logs(s, "victim's", "0", 0) }, "straggler likely 2", "!ancient|!victim's"},
+		{"last words", []int{2}, func(s *snapshot.Snapshot) { logs(s, "older", "9", 2); logs(s, "newer", "1", 2) }, "straggler possible 2", `Rank 2 logs "newer" (a.log:7)|!older`},
+		{"words that another host's rank prints too", []int{2}, func(s *snapshot.Snapshot) { logs(s, "common", "0", 2); logs(s, "common", "500", 5) }, "straggler possible 2", "!common"},
+		{"words of long ago, or of a victim", []int{2}, func(s *snapshot.Snapshot) { logs(s, "ancient", "900", 2); logs(s, "victim's", "0", 0) }, "straggler possible 2", "!ancient|!victim's"},
 		{"words where nobody is suspect", nil, func(s *snapshot.Snapshot) { logs(s, "odd", "0", 4) }, "stuck-in-call possible", `Only rank 4 logs "odd"`},
 		{"a host at either end", nil, func(s *snapshot.Snapshot) { dials(s, 0, "10.0.0.2:1024"); dials(s, 3, "10.0.0.3:1024") }, "unreachable likely 2-3", "to and from node2|port 1024|--exclude=node2"},
 		{"no host in common", nil, func(s *snapshot.Snapshot) {
@@ -79,23 +79,23 @@ func TestCauses(t *testing.T) {
 			dials(s, 2, "10.0.0.3:1024")
 			dials(s, 4, "10.0.0.1:1025")
 		}, "unreachable possible 0-5", "ports 1024-1025|!--exclude"},
-		{"a connection out of the job", []int{2}, func(s *snapshot.Snapshot) { dials(s, 0, "192.0.2.1:443") }, "straggler likely 2", "!192.0.2.1"},
+		{"a connection out of the job", []int{2}, func(s *snapshot.Snapshot) { dials(s, 0, "192.0.2.1:443") }, "straggler possible 2", "!192.0.2.1"},
 		{"a shared address is dialled", nil, func(s *snapshot.Snapshot) { bridge(s); dials(s, 0, "172.17.0.1:1024") }, "unreachable likely", "several hosts hold|btl_tcp_if_exclude=lo,br0|!--exclude=n"},
 		{"a shared address is excluded already", nil, func(s *snapshot.Snapshot) {
 			bridge(s)
 			s.Processes[0].Program.Environment = factsOf("OMPI_MCA_btl_tcp_if_exclude=lo,br0")
 		}, "stuck-in-call possible", "!172.17"},
-		{"a shared address beside a culprit", []int{2}, bridge, "straggler likely 2", "!172.17"},
-		{"alike hosts", []int{2, 3}, func(*snapshot.Snapshot) {}, "straggler likely 2-3", "All suspects are on node2|--exclude=node2|!differ"},
-		{"suspects on two hosts", []int{1, 2}, func(*snapshot.Snapshot) {}, "straggler likely 1-2", "!--exclude"},
+		{"a shared address beside a culprit", []int{2}, bridge, "straggler possible 2", "!172.17"},
+		{"alike hosts", []int{2, 3}, func(*snapshot.Snapshot) {}, "straggler possible 2-3", "All suspects are on node2|--exclude=node2|!differ"},
+		{"suspects on two hosts", []int{1, 2}, func(*snapshot.Snapshot) {}, "straggler possible 1-2", "!--exclude"},
 		{"an odd host", []int{2, 3}, func(s *snapshot.Snapshot) {
 			s.Hosts[1].Facts = factsOf("kernel=5.4", "load=200", "memory=90", "cpus=64")
 			s.Hosts[1].Ports = nil
-		}, "straggler likely 2-3", "kernel (5.4, not 6.1)|port mlx5_0:1 (none, not active)|free memory (90 MiB|load (200|!eth0"},
-		{"the rest differ among themselves", []int{2, 3}, func(s *snapshot.Snapshot) { s.Hosts[0].Facts[0].Value, s.Hosts[1].Facts[0].Value = "5.3", "5.4" }, "straggler likely 2-3", "!kernel"},
+		}, "straggler possible 2-3", "kernel (5.4, not 6.1)|port mlx5_0:1 (none, not active)|free memory (90 MiB|load (200|!eth0"},
+		{"the rest differ among themselves", []int{2, 3}, func(s *snapshot.Snapshot) { s.Hosts[0].Facts[0].Value, s.Hosts[1].Facts[0].Value = "5.3", "5.4" }, "straggler possible 2-3", "!kernel"},
 		{"an odd program", []int{2}, func(s *snapshot.Snapshot) {
 			s.Processes[2].Program.Folder, s.Processes[2].Program.Executable.BuildID = "/", "bb"
-		}, "straggler likely 2", "executable (build bb, not aa)|working folder (/, not /run)"},
+		}, "straggler possible 2", "executable (build bb, not aa)|working folder (/, not /run)"},
 		{"a binding of another installation", nil, func(s *snapshot.Snapshot) {
 			s.Processes[0].Program.Libraries = []*snapshot.Module{{Path: "/a/lib/libmpi.so.40"}, {Path: "/b/lib/libmpi_mpifh.so.40"}}
 		}, "stuck-in-call possible", "two MPI installations"},

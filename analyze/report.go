@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/verdict"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -74,13 +75,13 @@ const (
 )
 
 // Confidence says how far a finding can be trusted.
-type Confidence = verdict.Confidence
+type Confidence = progress.Confidence
 
 // The levels of confidence.
 const (
-	Certain  = verdict.Certain  // there is proof
-	Likely   = verdict.Likely   // a clear pattern held in every sample
-	Possible = verdict.Possible // a lead
+	Certain  = progress.Certain  // there is proof
+	Likely   = progress.Likely   // a clear pattern held in every sample
+	Possible = progress.Possible // a lead
 )
 
 // A Class is the processes that share a call path.

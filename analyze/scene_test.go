@@ -2,6 +2,7 @@ package analyze_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,7 +41,7 @@ func in(stacks ...string) rank {
 		p.Threads[0].Samples = append(p.Threads[0].Samples, snapshot.Sample{Stack: stackOf(stacks[i%len(stacks)]), CPU: uint32(100 * i), State: snapshot.Running})
 	}
 	p.Progress = []snapshot.Measure{
-		{Test: snapshot.ReturnBreakpoint, Outcome: snapshot.Checked, TID: 1, Last: samples - 1},
+		{Test: snapshot.ReturnBreakpoint, Outcome: snapshot.Checked, TID: 1, Window: 4 * time.Second, Last: samples - 1},
 		{Test: snapshot.EntryBreakpoint, Outcome: snapshot.Checked, TID: 1, Call: "MPI_Recv", Last: samples - 1},
 	}
 	return rank{p}
@@ -113,6 +114,14 @@ func (r rank) traffic() rank {
 	return r
 }
 
+func (r rank) measured(test snapshot.Test, outcome snapshot.Outcome, count uint64) rank {
+	r.Progress = append(r.Progress, snapshot.Measure{Test: test, Outcome: outcome, Count: count, TID: 1, Window: 4 * time.Second, Last: samples - 1})
+	return r
+}
+
+// forGood makes a rank's sleep one that no clock will end.
+func (r rank) forGood() rank { return r.measured(snapshot.WakeUps, snapshot.Checked, 0) }
+
 // working puts the rank outside MPI in two of its samples.
 func (r rank) working() rank {
 	r.Threads[0].Samples[1].Stack, r.Threads[0].Samples[3].Stack = stackOf("solve:60 step:21 main:7"), stackOf("solve:61 step:21 main:7")
@@ -121,6 +130,12 @@ func (r rank) working() rank {
 
 func (r rank) beside(other rank) rank {
 	other.Threads[0].TID = 2
+	for _, m := range other.Progress {
+		if m.Test == snapshot.WakeUps {
+			m.TID, r.Progress = 2, slices.Clip(r.Progress)
+			r.Progress = append(r.Progress, m)
+		}
+	}
 	r.Threads = append(r.Threads, other.Threads[0])
 	return r
 }

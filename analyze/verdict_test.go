@@ -45,17 +45,18 @@ func TestVerdicts(t *testing.T) {
 		{"sends, and no receive posted", "deadlock certain 0-1", []rank{calling("MPI_Send", listed(to(1, 1))), calling("MPI_Send", listed(to(0, 1)))}},
 		{"sends, with a receive posted", "stuck-in-call possible", []rank{calling("MPI_Send", to(1, 1), posted(from(1, 1))), send(0, 1)}},
 		{"a cycle that no breakpoint backs", "deadlock likely 0-1", []rank{recv(1, 1).refused(), recv(0, 1).refused()}},
-		{"a cycle that another thread may break", "deadlock likely 0-1", []rank{recv(1, 1).beside(sleeping()), recv(0, 1)}},
+		{"a cycle beside a thread that waits for ever", "deadlock likely 0-1", []rank{recv(1, 1).beside(sleeping().forGood()), recv(0, 1)}},
+		{"a cycle that a thread may break when it wakes", "deadlock possible 0-1", []rank{recv(1, 1).beside(sleeping()), recv(0, 1)}},
 		{"a cycle that a working thread may break", "stuck-in-call possible", []rank{recv(1, 1).beside(computing()), recv(0, 1)}},
 		{"a cycle beside ranks that get on", "deadlock certain 0-1", []rank{recv(1, 1), recv(0, 1), recv(3, 1).moved(), recv(2, 1).moved(), recv(2, 1).moved()}},
-		{"a passing cycle", "progressing likely", []rank{recv(1, 1).moved(), recv(0, 1)}},
+		{"a passing cycle", "progressing likely", []rank{recv(1, 1).moved(), recv(0, 1).moved()}},
 		{"a passing cycle with breakpoints refused", "progressing possible", []rank{recv(1, 1).refused().traffic(), recv(0, 1).refused().traffic()}},
 		{"a long transfer", "progressing possible", []rank{send(1, 1).traffic(), recv(0, 1).traffic(), all("MPI_Barrier")}},
 		{"a send whose tag was not read", "stuck-in-call possible", []rank{calling("MPI_Send", with(to(1, 0), func(w *snapshot.Wait) { w.Tag = snapshot.Arg{} })), recv(0, 1)}},
 		{"all receive from any", "deadlock certain 0-2", []rank{recv(anyRank, 1), recv(anyRank, 1), recv(anyRank, 1)}},
-		{"any source, and one that can send", "straggler likely 2", []rank{recv(anyRank, 1), recv(0, 1), sleeping()}},
+		{"any source, and one that can send", "straggler possible 2", []rank{recv(anyRank, 1), recv(0, 1), sleeping()}},
 		{"any source, and all have finished", "early-exit likely 1-2", []rank{recv(anyRank, 1), blind("MPI_Finalize"), blind("MPI_Finalize")}},
-		{"Waitany with a way out", "straggler likely 2", []rank{calling("MPI_Waitany", from(1, 1), from(2, 1)), recv(0, 1), sleeping()}},
+		{"Waitany with a way out", "straggler possible 2", []rank{calling("MPI_Waitany", from(1, 1), from(2, 1)), recv(0, 1), sleeping()}},
 		{"Waitall with none", "deadlock certain 0-1", []rank{calling("MPI_Waitall", from(1, 1), from(2, 1)), recv(0, 1), sleeping()}},
 		{"collectives on two communicators in two orders", "deadlock certain 0-1", []rank{calling("MPI_Barrier", on(pair)), calling("MPI_Allreduce", on(other))}},
 
@@ -67,13 +68,13 @@ func TestVerdicts(t *testing.T) {
 
 		{"a fan-in on another tag", "fan-in likely 0", []rank{probe(2), send(0, 1), send(0, 1)}},
 		{"a fan-in on the same tag", "fan-in possible 0", []rank{probe(1), send(0, 1), send(0, 1)}},
-		{"a fan-in by its stacks", "fan-in likely 0", []rank{in("MPI_Iprobe serve:9 main:2", "serve:10 main:2"), blind("MPI_Send"), blind("MPI_Send")}},
+		{"a fan-in by its stacks", "fan-in likely 0", []rank{in("MPI_Iprobe serve:9 main:2", "serve:10 main:2").measured(snapshot.PollLoop, snapshot.Checked, 0), blind("MPI_Send"), blind("MPI_Send")}},
 		{"senders queued behind a slow one", "straggler possible 3", []rank{recv(3, 1), send(0, 1), send(0, 1), computing()}},
 
 		{"another collective", "collective-mismatch likely 1", []rank{all("MPI_Allreduce"), all("MPI_Barrier"), all("MPI_Allreduce")}},
 		{"another collective by its stack", "collective-mismatch possible 1", []rank{blind("MPI_Allreduce"), blind("MPI_Barrier"), blind("MPI_Allreduce")}},
 		{"another root", "collective-mismatch likely 2", []rank{calling("MPI_Bcast", root(0)), calling("MPI_Bcast", root(0)), calling("MPI_Bcast", root(1))}},
-		{"ranks ahead of a gather", "straggler likely 3", []rank{calling("MPI_Gather", root(0)), all("MPI_Barrier"), all("MPI_Barrier"), sleeping()}},
+		{"ranks ahead of a gather", "straggler possible 3", []rank{calling("MPI_Gather", root(0)), all("MPI_Barrier"), all("MPI_Barrier"), sleeping()}},
 		{"two collectives and a straggler, by their stacks", "straggler possible 3", []rank{blind("MPI_Allreduce"), blind("MPI_Allreduce"), blind("MPI_Barrier"), computing()}},
 		{"collectives on communicators apart", "stuck-in-call possible", []rank{
 			calling("MPI_Barrier", on(pair)), calling("MPI_Barrier", on(pair)), calling("MPI_Allreduce", on(comm(3, 2, 3))), calling("MPI_Allreduce", on(comm(3, 2, 3))),
@@ -87,7 +88,7 @@ func TestVerdicts(t *testing.T) {
 		{"finished beside a broadcast", "early-exit possible 0", []rank{blind("MPI_Finalize"), calling("MPI_Bcast", root(0)), calling("MPI_Bcast", root(0))}},
 		{"all in MPI_Finalize", "stuck-in-call possible", []rank{blind("MPI_Finalize"), blind("MPI_Finalize")}},
 		{"a rank that never started", "startup likely 1", []rank{blind("MPI_Init"), gone}},
-		{"a rank that leaves its call", "progressing likely", []rank{in("MPI_Barrier main:1", "MPI_Barrier main:2"), blind("MPI_Barrier")}},
+		{"a rank that leaves its call", "progressing possible", []rank{in("MPI_Barrier main:1", "MPI_Barrier main:2"), blind("MPI_Barrier")}},
 	} {
 		if got := verdictOf(jobOf(c.ranks...)); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
@@ -255,45 +256,4 @@ func TestAnySnapshotGivesAReport(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestOnlyProvenStillnessIsStill(t *testing.T) {
-	watched := func(r rank) rank {
-		r.Progress[0].Window = 4 * time.Second
-		return r
-	}
-	recv := func(peer int) rank { return watched(calling("MPI_Recv", from(peer, 1))) }
-	send := watched(calling("MPI_Send", to(0, 1)))
-	suspended := recv(0)
-	suspended.Times[samples-1] = suspended.Times[samples-1].Add(10 * time.Second)
-	suspended.Progress[0].Window = 14 * time.Second
-	for name, c := range map[string]struct {
-		want  analyze.Motion
-		ranks []rank
-	}{
-		"a cycle":                      {analyze.Still, []rank{recv(1), recv(0)}},
-		"a fan-in":                     {analyze.Still, []rank{watched(in("MPI_Iprobe serve:1", "MPI_Wtime serve:2")), send, send}},
-		"work that polls now and then": {analyze.Doubtful, []rank{watched(in("solve:3 serve:1", "MPI_Iprobe serve:2", "solve:3 serve:1")), send, send}},
-		"a poller and no cause":        {analyze.Doubtful, []rank{watched(in("MPI_Iprobe serve:1")), recv(0)}},
-		"a straggler":                  {analyze.Doubtful, []rank{recv(1), sleeping()}},
-		"another thread":               {analyze.Doubtful, []rank{recv(1), recv(0).beside(sleeping())}},
-		"a library's writer":           {analyze.Doubtful, []rank{recv(1), recv(0).beside(in("memcpy H5Dwrite start_thread"))}},
-		"a thread of Python's":         {analyze.Doubtful, []rank{recv(1), recv(0).beside(in("_PyEval_EvalFrameDefault start_thread"))}},
-		"a wait for unread requests":   {analyze.Doubtful, []rank{recv(1), watched(calling("MPI_Wait"))}},
-		"a collective write":           {analyze.Doubtful, []rank{watched(calling("MPI_File_write_all")), watched(calling("MPI_File_write_all"))}},
-		"a breakpoint armed too late":  {analyze.Doubtful, []rank{recv(1), calling("MPI_Recv", from(0, 1))}},
-		"breakpoints refused":          {analyze.Doubtful, []rank{recv(1), recv(0).refused()}},
-		"a suspension":                 {analyze.Doubtful, []rank{recv(1), suspended}},
-		"traffic":                      {analyze.Moving, []rank{recv(1), recv(0).traffic()}},
-		"a cycle beside one that runs": {analyze.Moving, []rank{recv(1), recv(0), recv(0).moved()}},
-	} {
-		if got, doubt := analyze.Run(jobOf(c.ranks...)).Motion(); got != c.want || (doubt != "") != (got == analyze.Doubtful) {
-			t.Errorf("%s: got %d (%q), want %d", name, got, doubt, c.want)
-		}
-	}
-	partial := jobOf(recv(1), recv(0), gone)
-	partial.Worlds[0].Searched = false
-	if got, _ := analyze.Run(partial).Motion(); got != analyze.Doubtful {
-		t.Errorf("a rank that was not read: got %d", got)
-	}
 }

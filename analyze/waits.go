@@ -1,8 +1,8 @@
 package analyze
 
 import (
-	"hangdump/analyze/internal/verdict"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -52,7 +52,7 @@ func (r *Report) addWaits(w judged) {
 		wait := Wait{
 			World: w.name, Ranks: ranks[i].Set(), Call: key.call, Direction: directions[key.direction],
 			Peer: exact(key.peer), AnySource: key.peer.Wildcard, Tag: exact(key.tag), AnyTag: key.tag.Wildcard,
-			Root: exact(key.root), Count: exact(key.count), Comm: verdict.CommName(key.comm),
+			Root: exact(key.root), Count: exact(key.count), Comm: words.CommName(key.comm),
 		}
 		if key.relative {
 			wait.Peer, wait.PeerOffset = nil, wait.Peer

@@ -21,8 +21,7 @@ const (
 	Wait                    // for requests
 	Poll                    // looks and returns: Iprobe and the Test family
 	Begin                   // starts an operation and returns
-	Collective              // taken as not returning until all members have entered
-	Rooted                  // a collective that a rank may leave before others have entered
+	Collective              // all members of a communicator must make it
 	OneSided                // waits for one target's lock or progress
 	FileIO                  // reads or writes a file on its own
 	Init
@@ -36,7 +35,7 @@ func (k Kind) Blocks() bool { return k != Local && k != Poll && k != Begin && k 
 
 // IsCollective reports whether all members of a communicator must make the
 // call. MPI_Init and MPI_Finalize have kinds of their own, and do not count.
-func (k Kind) IsCollective() bool { return k == Collective || k == Rooted }
+func (k Kind) IsCollective() bool { return k == Collective }
 
 // callsByKind lists the calls without their "MPI_".
 var callsByKind = [...]string{
@@ -60,8 +59,8 @@ var callsByKind = [...]string{
 		File_open File_close File_sync File_set_view File_set_size File_preallocate File_set_info File_set_atomicity
 		File_seek_shared File_read_all File_write_all File_read_at_all File_write_at_all File_read_ordered File_write_ordered
 		File_read_all_begin File_read_all_end File_write_all_begin File_write_all_end
-		File_read_at_all_begin File_read_at_all_end File_write_at_all_begin File_write_at_all_end`,
-	Rooted: `Bcast Scatter Scatterv Gather Gatherv Reduce Scan Exscan
+		File_read_at_all_begin File_read_at_all_end File_write_at_all_begin File_write_at_all_end
+		Bcast Scatter Scatterv Gather Gatherv Reduce Scan Exscan
 		Neighbor_allgather Neighbor_allgatherv Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw`,
 	OneSided: `Win_lock Win_lock_all Win_unlock Win_unlock_all Win_flush Win_flush_all Win_flush_local Win_flush_local_all
 		Win_start Win_complete Win_wait`,

@@ -8,10 +8,11 @@ import (
 )
 
 // timerWords are in the names of handlers that a timer, a watchdog, a sampling
-// profiler or a request to end sets off. None of these is a fault.
+// profiler or a request to save or to end sets off. None of these is a fault.
 var timerWords = []string{
 	"alarm", "alrm", "timer", "timeout", "time_out", "watchdog", "watch_dog", "deadline", "walltime",
 	"sigterm", "sigint", "sigusr", "term_handler", "sigprof", "prof_handler", "profiler", "sampl",
+	"sigrt", "checkpoint", "ckpt", "chkpt",
 }
 
 // IsTimerHandler reports whether the frames of a signal handler are those of a

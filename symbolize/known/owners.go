@@ -143,6 +143,9 @@ func OwnerOf(f *snapshot.Frame) Owner {
 	return Application
 }
 
+// OwnerOfModule says whose library a file is, whatever its functions are named.
+func OwnerOfModule(m *snapshot.Module) Owner { return OwnerOf(&snapshot.Frame{Module: m}) }
+
 // IsMPILibrary reports whether a file is an MPI library proper, as a rank has
 // one loaded and a launcher has not.
 func IsMPILibrary(file string) bool { return mpiLibraries.match(stem(file)) }

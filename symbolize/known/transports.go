@@ -176,3 +176,21 @@ func SetupOf(frames []*snapshot.Frame, program *snapshot.Program) Setup {
 	}
 	return s
 }
+
+// unseenMovers are the libraries of networks and devices whose traffic no test of progress counts.
+var unseenMovers = patterns{"libcxi", "libugni", "libpami*", "libtofu*", "libportals*", "libcuda", "libamdhip64", "libze_*"}
+
+// MovesDataUnseen reports whether a library is one of those.
+func MovesDataUnseen(library *snapshot.Module) bool { return unseenMovers.match(stem(library.Path)) }
+
+// copiers are the functions in which an MPI library copies, packs or reduces the application's data.
+var copiers = patterns{
+	"memcpy*", "memmove*", "__memcpy*", "__memmove*", "process_vm_*", "opal_convertor_*", "opal_generic_simple_*", "opal_pack_*",
+	"opal_unpack_*", "opal_datatype_copy_*", "ompi_datatype_sndrcv", "ompi_op_*", "MPIR_Localcopy*", "MPIR_Typerep_*",
+	"MPIR_Reduce_local*", "MPIR_Segment_*", "yaksa_*", "yaksur*",
+}
+
+// IsCopying reports whether any of the frames is one of those, or calls one.
+func IsCopying(frames []*snapshot.Frame) bool {
+	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool { return copiers.match(symbol(f)) || copiers.match(f.Callee) })
+}

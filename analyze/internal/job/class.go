@@ -71,7 +71,7 @@ func joinPollers(members Group) {
 		}
 		if twin != nil {
 			m.Path, m.State, m.Poll = twin, Polling, ""
-			m.kind = m.kindOfCall()
+			m.readCall()
 		}
 	}
 }

@@ -110,3 +110,13 @@ func Split[K comparable](g Group, keyOf func(*Member) K) []Group {
 
 // ByClass parts a group by the members' classes.
 func (g Group) ByClass() []Group { return Split(g, func(m *Member) *Class { return m.Class }) }
+
+// LargestFirst orders groups by size, and keeps the order of equals.
+func LargestFirst(groups []Group) []Group {
+	counts := make(map[*Member]int, len(groups))
+	for _, g := range groups {
+		counts[g[0]] = g.Count()
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return counts[b[0]] - counts[a[0]] })
+	return groups
+}

@@ -29,11 +29,22 @@ type Member struct {
 
 	Moved   bool // a blocking call returned, or it began to communicate
 	Proven  bool // a breakpoint shows that it did not
-	Traffic bool // its shared memory or its sockets changed in the latest look
+	Traffic bool // its shared memory, sockets or RDMA ports carried something in the latest look
+	RDMA    bool // its ports did
 	Refused bool // the kernel refused breakpoints
 	// Company says that it has other threads of the application, and Busy that
 	// one of them runs or is in MPI too, and so may yet release its peers.
 	Company, Busy bool
+	// Restless says that one of them runs, wakes or will soon by its clock, and
+	// Listens that one waits for something from outside the process.
+	Restless, Listens bool
+	// Settled says that it moved before From, in the same look.
+	Settled            bool
+	OnlyOneSided       bool // it moved by nothing but calls on windows
+	Timers             bool // a signal may reach it by a timer
+	Child, ActiveChild bool
+	Loop               Loop
+	traits             known.Traits
 
 	*snapshot.Process
 	Host    string
@@ -41,6 +52,8 @@ type Member struct {
 	// From is the index of the first sample that is judged, and Look that of
 	// the first of the latest look. Both are 0 after a single look.
 	From, Look int
+	Apart      bool // the earlier looks are of long before, and are not judged
+	restedAt   int  // the index of the first sample after its last movement
 	// Poll is the call that a poller was counted entering, where no sample caught it there.
 	Poll string
 }
@@ -55,6 +68,9 @@ func (m *Member) Call() string {
 
 // Kind returns the kind of Call.
 func (m *Member) Kind() known.Kind { return m.kind }
+
+// Has reports whether Call has any of these traits.
+func (m *Member) Has(traits known.Traits) bool { return m.traits.Has(traits) }
 
 func (m *Member) kindOfCall() known.Kind {
 	if m.Poll != "" {
@@ -92,8 +108,13 @@ func (m *Member) Threads(ps *Paths) []Thread {
 // bystander reports whether the process has no part in the job's waits: a
 // launcher, or a dump of nothing but helper threads.
 func (m *Member) bystander() bool {
-	return m.Path.Launcher || !m.Live() && (m.Idle || len(m.Path.Frames) == 0) ||
-		m.Rank == snapshot.NoRank && m.Program != nil && m.Program.Executable != nil && known.IsLauncher(m.Program.Executable.Path)
+	if !m.Live() && (m.Idle || len(m.Path.Frames) == 0) {
+		return true
+	}
+	if m.Program != nil && m.Program.Executable != nil && m.Origin != snapshot.Text {
+		return m.Rank == snapshot.NoRank && m.Path.Call == "" && known.IsLauncher(m.Program.Executable.Path)
+	}
+	return m.Path.Launcher && m.Rank == snapshot.NoRank
 }
 
 // ended reports whether the process had exited by its last sample.
@@ -110,11 +131,42 @@ func (m *Member) ended() bool {
 }
 
 func (ps *Paths) member(p *snapshot.Process) Member {
+	m := ps.memberSince(p, 0, true)
+	if begun := ps.afterInit(&m.Thread); begun > m.From {
+		return ps.memberSince(p, begun, true)
+	}
+	return m
+}
+
+// memberSince judges a process by its samples from an index on. Its breakpoints'
+// hits count, unless they are known to have come before.
+func (ps *Paths) memberSince(p *snapshot.Process, from int, hitsCount bool) Member {
 	m := Member{Process: p, Rank: p.Rank, Host: p.Host, Program: p.Program, weight: int32(max(p.Count, 1)), live: p.Origin == snapshot.Live}
 	if len(p.Threads) == 0 {
 		m.Thread = Thread{Thread: &snapshot.Thread{}, Path: ps.Of(nil), State: Unknown, Idle: true}
 	}
 	m.findLooks()
+	m.From, m.Settled = max(m.From, from), from > m.From
+	m.readThreads(ps)
+	m.readMeasures(hitsCount)
+	if m.Moved && hitsCount {
+		m.restedAt = max(m.restedAt, m.lastHit())
+	}
+	m.readCall()
+	m.judged = !m.bystander() && !m.ended()
+	return m
+}
+
+func (m *Member) readCall() {
+	m.kind, m.traits = m.kindOfCall(), 0
+	if m.Poll == "" && m.inMPI() {
+		m.traits = m.Path.Traits
+	}
+}
+
+// readThreads picks the thread that stands for the process, and notes what the others do.
+func (m *Member) readThreads(ps *Paths) {
+	p := m.Process
 	best, active, own, running := -1, 0, 0, false
 	for i := range p.Threads {
 		t := ps.threadLikeLast(p, i, m.From)
@@ -125,23 +177,39 @@ func (ps *Paths) member(p *snapshot.Process) Member {
 		if weight > best {
 			best, m.Thread = weight, t
 		}
-		if !t.Idle {
-			own++
-			m.Moved = m.Moved || t.Left
-			// OpenMP's threads spin at a barrier, and do nothing by it.
-			works := t.State == Running && t.Path.Within != known.OpenMP
-			if running = running || works; works || t.Waiting() || t.State == OnGPU {
-				active++
-			}
+		if t.Idle {
+			continue
+		}
+		own++
+		m.restedAt = max(m.restedAt, t.LeftAt)
+		running = running || t.works()
+		if t.works() || t.Waiting() || t.State == OnGPU {
+			active++
 		}
 	}
-	m.Company, m.Busy = own > 1, active > 1
+	m.Moved, m.Company, m.Busy = m.restedAt > 0, own > 1, active > 1
 	if m.State == Sleeping && running {
 		m.State = Running
 	}
-	m.readMeasures()
-	m.kind, m.judged = m.kindOfCall(), !m.bystander() && !m.ended()
-	return m
+	for i := 0; m.Company && i < len(p.Threads); i++ {
+		if t := ps.threadLikeLast(p, i, m.From); !t.Idle && t.Thread != m.Thread.Thread {
+			m.readOtherThread(&t)
+		}
+	}
+}
+
+// works reports whether a thread runs. OpenMP's threads spin at a barrier, and do nothing by it.
+func (t *Thread) works() bool { return t.State == Running && t.Path.Within != known.OpenMP }
+
+func (m *Member) readOtherThread(t *Thread) {
+	if t.Path.Within == known.OpenMP && t.Steady {
+		return
+	}
+	onMutex := t.Block != nil && t.Block.Kind == snapshot.OnMutex
+	sleep := m.SleepOf(t.TID)
+	lasting := sleep == Lasting || sleep == Unmeasured && t.Block != nil && t.State != Running
+	m.Restless = m.Restless || !lasting || !t.Steady || t.Waiting()
+	m.Listens = m.Listens || t.Block != nil && !onMutex
 }
 
 // weight ranks a process's threads by how much they tell. Of equals the first
@@ -150,6 +218,8 @@ func (t *Thread) weight() int {
 	switch {
 	case t.Idle:
 		return 0
+	case t.Path.Beneath != nil:
+		return 4
 	case t.Path.Handler >= 0 && t.Steady && !t.Path.InMPI:
 		return 2
 	case t.Call() != "":
@@ -173,38 +243,10 @@ func (m *Member) findLooks() {
 		if next := measure.Last + 1; next > 0 && next < len(m.Times) {
 			m.Look = max(m.Look, next)
 			if m.Times[next].Sub(m.Times[next-1]) > longGap {
-				m.From = max(m.From, next)
+				m.From, m.Apart = max(m.From, next), true
 			}
 		}
 	}
-}
-
-func (m *Member) readMeasures() {
-	for i := range m.Progress {
-		measure := &m.Progress[i]
-		if measure.Last < m.From {
-			continue
-		}
-		latest, hit := measure.Last >= m.Look, measure.Count > 0
-		checked := latest && !hit && measure.Outcome == snapshot.Checked
-		breakpoint := measure.Test == snapshot.ReturnBreakpoint || measure.Test == snapshot.EntryBreakpoint
-		m.Refused = m.Refused || breakpoint && measure.Outcome == snapshot.Refused
-		switch measure.Test {
-		case snapshot.ReturnBreakpoint:
-			m.Moved = m.Moved || hit
-			m.Proven = m.Proven || checked && m.State == Blocked && measure.TID == m.TID
-		case snapshot.EntryBreakpoint:
-			if known.KindOf(measure.Call) != known.Poll {
-				m.Moved = m.Moved || hit
-				m.Proven = m.Proven || checked && m.State != Blocked
-			} else if hit && (m.State == Running || m.State == Sleeping || m.State == OnGPU) {
-				m.State, m.Poll = Polling, measure.Call
-			}
-		case snapshot.SharedPages, snapshot.TCPBytes:
-			m.Traffic = m.Traffic || latest && hit
-		}
-	}
-	m.Proven = m.Proven && !m.Moved
 }
 
 // Earlier returns where the process was at the end of the look before the
@@ -215,7 +257,7 @@ func (m *Member) Earlier(ps *Paths) (path *Path, moved bool) {
 	}
 	before := *m.Thread.Thread
 	before.Samples = before.Samples[:m.Look]
-	path = ps.Thread(&snapshot.Process{Threads: []snapshot.Thread{before}}, 0, 0).Path
+	path = ps.Thread(&snapshot.Process{Origin: m.Origin, Threads: []snapshot.Thread{before}}, 0, 0).Path
 	if path.Polls() || m.State == Polling { // caught anywhere in its loop
 		return path, path.Waits() || m.State == Blocked
 	}

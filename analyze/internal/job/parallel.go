@@ -2,9 +2,8 @@ package job
 
 import (
 	"fmt"
-	"runtime"
-
 	"golang.org/x/sync/errgroup"
+	"runtime"
 )
 
 // inParts divides the indexes below n among the cores, if there are enough to

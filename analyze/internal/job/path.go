@@ -16,6 +16,7 @@ import (
 type Path struct {
 	known.Site
 	Kind   known.Kind // of Call
+	Traits known.Traits
 	Frames []*snapshot.Frame
 	Owners []known.Owner // of each frame
 	// Own is the index of the application's innermost frame outside any MPI
@@ -27,6 +28,17 @@ type Path struct {
 	// Library. It is Application for anything else.
 	Within known.Owner
 	Sleep  known.Sleep
+
+	// CalledBack says that a callback or a signal handler runs on top of the MPI call,
+	// and Unowned that code does which may be one.
+	CalledBack, Unowned bool
+	// Beneath is the path of that call, if this one stands for the code on top of it.
+	Beneath  *Path
+	callback *Path
+
+	// InApplication says that it has frames in the application's files and none of a
+	// run-time library's threads, whatever its functions are named.
+	InApplication bool
 
 	Helper   bool // a library's service thread
 	Launcher bool
@@ -128,15 +140,16 @@ func (ps *Paths) Of(stack *snapshot.Stack) *Path {
 	if ps.shared != nil {
 		p = ps.shared.Of(stack)
 	} else if stack != nil {
-		ps.read(p, stack.Frames)
+		ps.read(p, stack.Frames, known.Locate(stack.Frames))
+		ps.readCallback(p)
 	}
 	ps.byStack[stack] = p
 	return p
 }
 
-func (ps *Paths) read(p *Path, frames []*snapshot.Frame) {
-	p.Frames, p.Site = frames, known.Locate(frames)
-	p.Kind, p.Sleep = known.KindOf(p.Call), known.SleepIn(frames)
+func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
+	p.Frames, p.Site = frames, site
+	p.Kind, p.Traits, p.Sleep = known.KindOf(p.Call), known.TraitsOf(p.Call), known.SleepIn(frames)
 	p.Helper, p.Launcher = p.Call == "" && known.IsHelperThread(frames), p.Call == "" && known.IsLauncherStack(frames)
 	p.Aborts = known.IsAbort(frames[:min(len(frames), 8)])
 	p.Owners = make([]known.Owner, len(frames))
@@ -152,6 +165,7 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame) {
 		}
 	}
 	p.Own, p.Within = ownFrame(p)
+	p.InApplication = inApplication(p)
 
 	// What lies outside the C library's start-up code differs from host to host.
 	var outer Place
@@ -175,6 +189,15 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame) {
 		}
 	}
 	p.site = ps.key(outer, fmt.Sprint(p.InMPI, p.Call, p.Within))
+}
+
+func inApplication(p *Path) bool {
+	ofRuntime := func(owner known.Owner) bool {
+		return owner != known.Application && owner != known.System && owner != known.Library
+	}
+	return !slices.ContainsFunc(p.Owners, ofRuntime) && slices.ContainsFunc(p.Frames, func(f *snapshot.Frame) bool {
+		return ModuleName(f) != "" && known.OwnerOfModule(f.Module) == known.Application
+	})
 }
 
 // ownFrame finds the application's innermost frame, and whose code it called.

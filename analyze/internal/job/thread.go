@@ -1,6 +1,8 @@
 package job
 
 import (
+	"cmp"
+
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -34,7 +36,11 @@ type Thread struct {
 	Ticks uint32 // of CPU used
 	State State
 
-	Left   bool // it left a blocking call
+	// LeftAt is the index of the last sample that shows it to have left a blocking call, or 0.
+	LeftAt int
+	// CalledBack says that the application's code may have run on top of its MPI call.
+	CalledBack bool
+
 	Steady bool // it was in one call, or in one function outside MPI, in every sample
 	// Idle marks a library's own thread, or one of OpenMP's that has no work.
 	Idle bool
@@ -70,7 +76,7 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 	var first, last *snapshot.Sample
 	var latest, poll *Path
 	var stack *snapshot.Stack
-	ran, offGPU := false, false
+	ran, offGPU, owned := false, false, false
 	for i := range samples {
 		sample := &samples[i]
 		if sample.State == snapshot.Absent {
@@ -85,6 +91,12 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		}
 		stack = sample.Stack
 		path := ps.Of(stack)
+		// In a dump or after a fault, a handler on top of a call is only the reason for the stack.
+		if p.Origin != snapshot.Text && p.Signal == "" {
+			t.CalledBack = t.CalledBack || path.CalledBack
+			path = cmp.Or(path.callback, path)
+		}
+		owned = owned || !path.Unowned
 		offGPU = offGPU || path.Within != known.GPU || path.InMPI
 		// A sample that py-spy missed cannot be compared with one that it read.
 		if latest != nil && latest.Call == path.Call && (latest.Python && path.Interpreted || latest.Interpreted && path.Python) {
@@ -95,8 +107,9 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		}
 		if latest != nil && latest.Place() != path.Place() {
 			t.Steady = false
-			// Frames of MPI with no call may be a poll's, or a hook in malloc.
-			t.Left = t.Left || latest.Kind.Blocks() && (path.Call != "" || !path.InMPI) && path.Own < len(path.Frames)
+			if hasLeft(latest.outer(), path.outer()) {
+				t.LeftAt = from + i
+			}
 		}
 		if latest = path; path.Polls() {
 			poll = path
@@ -111,6 +124,7 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		t.State, t.Idle = Unknown, true
 		return t
 	}
+	t.CalledBack = t.CalledBack || latest != nil && !owned && p.Origin == snapshot.Live && len(samples) > 1
 	t.Ticks = max(last.CPU, first.CPU) - first.CPU
 	t.State = t.state(last.State, ran, len(samples) > 1)
 	// Whether its CPU spins or sleeps meanwhile is only the driver's choice.
@@ -119,13 +133,20 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 	}
 	gone := samples[len(samples)-1].State == snapshot.Absent
 	// A thread with no frame of the application's can still work for it, in Python or in an I/O library.
-	serves := t.Path.Interpreted || t.Path.Within == known.Library && t.State != Sleeping
+	serves := t.Path.Interpreted || t.Path.Within == known.Library && t.State != Sleeping || t.Path.InApplication && p.Origin == snapshot.Live
 	foreign := index > 0 && latest != nil && t.Path.Call == "" && t.Path.Own == len(t.Path.Frames) && t.Path.Handler < 0
 	t.Idle = gone || t.Path.Helper || foreign && !serves
 	if t.Idle && t.State == Blocked && last.State == snapshot.Sleeping {
 		t.State = Sleeping // in MPI's library, but in none of its calls
 	}
 	return t
+}
+
+// hasLeft reports whether a thread that was on one path has returned from a blocking call.
+func hasLeft(before, now *Path) bool {
+	// Frames of MPI with no call may be a poll's, or a hook in malloc.
+	elsewhere := now.Place() != before.Place() && (now.Call != "" || !now.InMPI) && now.Own < len(now.Frames)
+	return before.Kind.Blocks() && elsewhere
 }
 
 // threadLikeLast is Thread, but takes over the judgement of the last process's

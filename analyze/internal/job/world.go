@@ -5,6 +5,7 @@ package job
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"hangdump/collect/ranges"
@@ -58,6 +59,7 @@ func Worlds(s *snapshot.Snapshot) []*World {
 			w.Events = append(w.Events, event)
 		}
 	}
+	joinLogs(worlds)
 	worlds = slices.DeleteFunc(worlds, func(w *World) bool { return len(w.All) == 0 && len(w.Events) == 0 })
 	if len(worlds) == 0 {
 		worlds = []*World{{Snapshot: s, Paths: paths}}
@@ -66,6 +68,28 @@ func Worlds(s *snapshot.Snapshot) []*World {
 		w.settle()
 	}
 	return worlds
+}
+
+// joinLogs gives a live world what a log that was read by itself tells of the same
+// run, so that a failure in the log is held against the ranks that still live.
+func joinLogs(worlds []*World) {
+	live := slices.DeleteFunc(slices.Clone(worlds), func(w *World) bool { return !w.All.Any((*Member).Live) })
+	for _, run := range worlds {
+		if len(live) == 0 || slices.Contains(live, run) {
+			continue
+		}
+		// A log names its step only in some of the scheduler's messages, and a batch script's not at all.
+		same := slices.IndexFunc(live, func(w *World) bool { return w.Step == run.Step })
+		if same < 0 && strings.Contains(run.Step, ".") && !strings.HasSuffix(run.Step, ".batch") {
+			continue
+		}
+		to := live[len(live)-1]
+		if same >= 0 {
+			to = live[same]
+		}
+		to.Events, to.All = append(to.Events, run.Events...), slices.Concat(to.All, run.All)
+		run.Events, run.All = nil, nil
+	}
 }
 
 // members judges the processes.
@@ -87,6 +111,7 @@ func (w *World) settle() {
 	if !slices.IsSortedFunc(w.All, byRank) {
 		slices.SortStableFunc(w.All, byRank)
 	}
+	w.forgetEarlyMovement()
 	w.Classes = classify(w.All)
 	w.Live = w.All.Any((*Member).Live)
 	w.Members = w.All.Where(func(m *Member) bool { return m.Live() == w.Live && m.judged })

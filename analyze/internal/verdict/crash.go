@@ -5,124 +5,114 @@ import (
 	"slices"
 	"strings"
 
+	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
 
 // crash finds the rank or node that failed first, by the log or else by the stacks.
-func crash(s *Scene) []Finding {
-	events := s.log().untilEnd()
-	cause := events.firstFailure()
+func crash(s *Scene) []finding {
+	history := s.Log.UntilEnd()
+	cause := firstFailure(history)
 	if cause == nil {
 		return crashInStacks(s)
 	}
-	failed := events.whoFailed(cause)
+	failed := whoFailed(history, cause)
 	if s.Live && !s.bearsOut(failed) {
 		return crashInStacks(s)
 	}
 	// A rank that calls MPI_Abort is only seen to exit by the launcher.
-	if isSilentEnd(cause) && len(s.All.Where(isAborting)) > 0 {
+	if events.IsSilentEnd(cause) && len(s.All.Where(isAborting)) > 0 {
 		findings := crashInStacks(s)
 		for i := range findings {
-			findings[i].quote(cause)
+			findings[i].Quote(cause)
 		}
 		if len(findings) > 0 {
 			return findings
 		}
 	}
 
-	f := Finding{Kind: Crash, Confidence: Certain, Suspects: failed.Ranks, Hosts: failed.Hosts}
-	f.Summary = sentence(cmp.Or(partyWords(failed), nobodyWords(cause)) + " " + fate(cause, failed))
+	f := newFinding(Crash, progress.Proof, progress.Happened)
+	f.Suspects, f.Hosts = failed.Ranks, failed.Hosts
+	f.Summary = words.Sentence(cmp.Or(words.Party(failed), nobodyWords(cause)) + " " + fate(cause, failed))
 	f.Culprits = s.All.Where(func(m *job.Member) bool { return isTraceOf(m, cause, failed) })
-	before, after := events.around(cause)
-	details := after.of(snapshot.Detail).where(func(e *snapshot.Event) bool { return agree(e.About, cause.About) })
+	before, after := history.Around(cause)
+	details := after.Of(snapshot.Detail).Where(func(e *snapshot.Event) bool { return events.Agree(e.About, cause.About) })
 
-	f.quote(cause)
+	f.Quote(cause)
 	f.sayFailedAt(f.Culprits)
-	f.quoteSome(details)
-	errors := before.of(snapshot.TransportError, snapshot.Detail, snapshot.ExchangeFailed, snapshot.PeerLost)
-	f.quoteSome(errors[max(0, len(errors)-2*maxListed):])
-	f.quote(after.where(func(e *snapshot.Event) bool { return names(e, cause) }).first())
-	if others := after.failedBesides(failed, cause); !others.IsZero() {
-		f.say("%s failed in the same way, further down in the log.", rankWords(others))
+	f.QuoteSome(details)
+	errors := before.Of(snapshot.TransportError, snapshot.Detail, snapshot.ExchangeFailed, snapshot.PeerLost)
+	f.QuoteSome(errors[max(0, len(errors)-2*words.MaxListed):])
+	f.Quote(after.Where(func(e *snapshot.Event) bool { return names(e, cause) }).First())
+	if others := failedBesides(after, failed, cause); !others.IsZero() {
+		f.Say("%s failed in the same way, further down in the log.", words.Ranks(others))
 	}
-	f.sayWaiting(s.witnesses(events).Where(func(m *job.Member) bool { return !isTraceOf(m, cause, failed) }))
+	f.sayWaiting(s.witnesses(history).Where(func(m *job.Member) bool { return !isTraceOf(m, cause, failed) }))
 
 	switch {
-	case events.lostPeer(cause):
-		f.Suspects, f.Hosts, f.Culprits, f.Confidence = ranges.Set{}, nil, nil, Likely
-		f.Summary = sentence(cmp.Or(partyWords(failed), "a process") + " lost a peer, which may have died first")
-		f.advise("Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs.")
-	case isSilentEnd(cause) && len(s.log().of(snapshot.Terminated)) > 0 && !slices.Contains(s.log().beforeTermination(), cause):
-		f.Confidence = Possible
+	case lostPeer(history, cause):
+		f.Suspects, f.Hosts, f.Culprits, f.Basis = ranges.Set{}, nil, nil, progress.Pattern
+		f.Summary = words.Sentence(cmp.Or(words.Party(failed), "a process") + " lost a peer, which may have died first")
+		f.Advise("Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs.")
+	case events.IsSilentEnd(cause) && len(s.Log.Of(snapshot.Terminated)) > 0 && !slices.Contains(beforeTermination(s.Log), cause):
+		f.Basis = progress.Lead
 		fallthrough
 	default:
-		f.adviseOn(cause, len(errors.of(snapshot.TransportError)) > 0)
+		f.adviseAfter(cause, len(errors.Of(snapshot.TransportError)) > 0)
 	}
-	inferred := !failed.Ranks.Equal(cause.About.Ranks) && !isNews(cause) && !slices.ContainsFunc(after, func(e *snapshot.Event) bool {
+	inferred := !failed.Ranks.Equal(cause.About.Ranks) && !events.IsLaunchersReport(cause) && !slices.ContainsFunc(after, func(e *snapshot.Event) bool {
 		return e.About.PID != 0 && e.About.PID == cause.About.PID && e.About.Ranks.Equal(failed.Ranks)
 	})
-	if isSilentEnd(cause) || inferred || s.log().spansFiles(cause) {
-		f.atMost(Likely)
+	if events.IsSilentEnd(cause) || inferred || spansFiles(s.Log, cause) {
+		f.Basis = min(f.Basis, progress.Pattern)
 	}
-	if isSilentEnd(cause) && failed.Ranks.Len() > 1 {
-		f.Confidence = Possible
-		f.say("Several ranks ended alike, so they may all have followed one that is not shown.")
+	if events.IsSilentEnd(cause) && failed.Ranks.Len() > 1 {
+		f.Basis = progress.Lead
+		f.Say("Several ranks ended alike, so they may all have followed one that is not shown.")
 	}
-	if fact(cause, snapshot.EventDoubt) != "" {
-		f.Confidence = Possible
-		f.say("The failure is certain, its rank is not: ctest labels lines with its test's number as srun does with the rank.")
+	if s.Live && !s.showsLoss(failed) {
+		f.Basis = progress.Lead
+		f.Say("No rank is known to be gone: some could not be read, and that line may be another program's or an earlier run's.")
 	}
-	return []Finding{f}
+	if events.Fact(cause, snapshot.EventDoubt) != "" {
+		f.Basis = progress.Lead
+		f.Say("The failure is certain, its rank is not: ctest labels lines with its test's number as srun does with the rank.")
+	}
+	return []finding{f}
 }
 
 // witnesses returns the waiters whose stack shows a wait, not a failure of their own.
-func (s *Scene) witnesses(events log) job.Group {
+func (s *Scene) witnesses(history events.Log) job.Group {
 	var sets []ranges.Set
-	for _, e := range events.where(isOwnReport) {
+	for _, e := range history.Where(events.IsOwnReport) {
 		sets = append(sets, e.About.Ranks)
 	}
 	failed := ranges.Union(sets...)
-	return s.waiters.Where(func(m *job.Member) bool { return !isFatal(m.Signal) && !failed.Contains(m.Rank) })
-}
-
-func isFailure(e *snapshot.Event) bool {
-	return isOwnReport(e) || isNews(e) || e.Kind == snapshot.RankExited
-}
-
-// isOwnReport reports whether a process tells of its own failure.
-func isOwnReport(e *snapshot.Event) bool {
-	return slices.Contains([]snapshot.EventKind{snapshot.Fault, snapshot.FatalMPI, snapshot.AbortCalled, snapshot.Assertion}, e.Kind)
-}
-
-// isNews reports whether the launcher tells of a failure that it cannot have caused.
-func isNews(e *snapshot.Event) bool {
-	return e.Kind == snapshot.OutOfMemory || e.Kind == snapshot.NodeFailure || e.Kind == snapshot.RankDied && e.Signal != "SIGKILL"
-}
-
-// isSilentEnd reports whether a rank is gone without a reason. Bystanders end so too.
-func isSilentEnd(e *snapshot.Event) bool {
-	return e.Kind == snapshot.RankExited || e.Kind == snapshot.RankDied && e.Signal == "SIGKILL" ||
-		e.Kind == snapshot.PeerLost && !e.About.Ranks.IsZero()
+	return s.Waiters.Where(func(m *job.Member) bool { return !isFatal(m.Signal) && !failed.Contains(m.Rank) })
 }
 
 // firstFailure returns the event that the others follow from, or nil.
-func (l log) firstFailure() *snapshot.Event {
-	told := l.where(func(e *snapshot.Event) bool { return isNews(e) || isOwnReport(e) && !l.lostPeer(e) }).first()
+func firstFailure(l events.Log) *snapshot.Event {
+	told := l.Where(func(e *snapshot.Event) bool {
+		return events.IsLaunchersReport(e) || events.IsOwnReport(e) && !lostPeer(l, e)
+	}).First()
 	// The launcher lists the bystanders together, so the odd one out went first.
-	silent := l.where(isSilentEnd)
-	gone := cmp.Or(silent.where(func(e *snapshot.Event) bool { return e.About.Ranks.Len() == 1 && e.Kind != snapshot.PeerLost }).first(), silent.first())
-	if lost := l.where(isOwnReport).first(); told == nil && lost != nil {
-		gone = silent.where(func(e *snapshot.Event) bool {
-			return e.Kind == snapshot.RankDied && !agree(e.About, lost.About) && e.About.Ranks.Len() == 1
-		}).first()
-		if before, _ := l.around(lost); gone == nil {
-			gone = before.where(isSilentEnd).first()
+	silent := l.Where(events.IsSilentEnd)
+	gone := cmp.Or(silent.Where(func(e *snapshot.Event) bool { return e.About.Ranks.Len() == 1 && e.Kind != snapshot.PeerLost }).First(), silent.First())
+	if lost := l.Where(events.IsOwnReport).First(); told == nil && lost != nil {
+		gone = silent.Where(func(e *snapshot.Event) bool {
+			return e.Kind == snapshot.RankDied && !events.Agree(e.About, lost.About) && e.About.Ranks.Len() == 1
+		}).First()
+		if before, _ := l.Around(lost); gone == nil {
+			gone = before.Where(events.IsSilentEnd).First()
 		}
 		return cmp.Or(gone, lost)
 	}
-	if told == nil || gone != nil && isOwnReport(told) && slices.Index(l, gone) < slices.Index(l, told) && !agree(gone.About, told.About) {
+	if told == nil || gone != nil && events.IsOwnReport(told) && slices.Index(l, gone) < slices.Index(l, told) && !events.Agree(gone.About, told.About) {
 		return gone
 	}
 	return told
@@ -135,14 +125,14 @@ var lostPeerWords = []string{
 }
 
 // lostPeer reports whether a fatal error only says that another rank has gone.
-func (l log) lostPeer(e *snapshot.Event) bool {
+func lostPeer(l events.Log, e *snapshot.Event) bool {
 	if e.Kind != snapshot.FatalMPI {
 		return false
 	}
-	before, after := l.around(e)
+	before, after := l.Around(e)
 	text := e.Text
-	for _, near := range slices.Concat(before[max(0, len(before)-2):], after[:min(len(after), 2*maxListed)]) {
-		if (near.Kind == snapshot.Detail || near.Kind == snapshot.TransportError) && agree(near.Reporter, e.Reporter) {
+	for _, near := range slices.Concat(before[max(0, len(before)-2):], after[:min(len(after), 2*words.MaxListed)]) {
+		if (near.Kind == snapshot.Detail || near.Kind == snapshot.TransportError) && events.Agree(near.Reporter, e.Reporter) {
 			text += near.Text
 		}
 	}
@@ -152,10 +142,10 @@ func (l log) lostPeer(e *snapshot.Event) bool {
 
 // names reports whether a later line can say whose failure the cause was.
 func names(e, cause *snapshot.Event) bool {
-	if nameless(e.About) || !agree(e.About, cause.About) {
+	if events.Nameless(e.About) || !events.Agree(e.About, cause.About) {
 		return false
 	}
-	if !isOwnReport(cause) {
+	if !events.IsOwnReport(cause) {
 		return e.Kind == cause.Kind && e.Signal == cause.Signal
 	}
 	switch e.Kind {
@@ -168,13 +158,13 @@ func names(e, cause *snapshot.Event) bool {
 }
 
 // whoFailed completes what the cause says of its process with what the launcher does.
-func (l log) whoFailed(cause *snapshot.Event) snapshot.Party {
+func whoFailed(l events.Log, cause *snapshot.Event) snapshot.Party {
 	failed := cause.About
-	_, after := l.around(cause)
+	_, after := l.Around(cause)
 	// A launcher's word on a signal is worth more than its word on an exit.
-	naming := after.where(func(e *snapshot.Event) bool { return names(e, cause) })
-	for _, e := range slices.Concat(naming.where(isNews), naming) {
-		if !agree(e.About, failed) {
+	naming := after.Where(func(e *snapshot.Event) bool { return names(e, cause) })
+	for _, e := range slices.Concat(naming.Where(events.IsLaunchersReport), naming) {
+		if !events.Agree(e.About, failed) {
 			continue
 		}
 		if failed.Ranks.IsZero() {
@@ -188,26 +178,26 @@ func (l log) whoFailed(cause *snapshot.Event) snapshot.Party {
 }
 
 // failedBesides returns the other ranks that failed as the first did.
-func (l log) failedBesides(first snapshot.Party, cause *snapshot.Event) ranges.Set {
+func failedBesides(l events.Log, first snapshot.Party, cause *snapshot.Event) ranges.Set {
 	var sets []ranges.Set
-	for _, e := range l.of(cause.Kind) {
-		if e.Signal == cause.Signal && !isSilentEnd(e) {
+	for _, e := range l.Of(cause.Kind) {
+		if e.Signal == cause.Signal && !events.IsSilentEnd(e) {
 			sets = append(sets, e.About.Ranks)
 		}
 	}
 	return ranges.Union(sets...).Minus(first.Ranks)
 }
 
-func (l log) beforeTermination() log {
-	before, _ := l.around(l.of(snapshot.Terminated).first())
+func beforeTermination(l events.Log) events.Log {
+	before, _ := l.Around(l.Of(snapshot.Terminated).First())
 	return before
 }
 
 // spansFiles reports whether another file tells of a failure or an end, so that
 // nothing says which came first.
-func (l log) spansFiles(cause *snapshot.Event) bool {
+func spansFiles(l events.Log, cause *snapshot.Event) bool {
 	return slices.ContainsFunc(l, func(e *snapshot.Event) bool {
-		return e.File != cause.File && (isOwnReport(e) || e.Kind == snapshot.TimeLimit || e.Kind == snapshot.Cancelled)
+		return e.File != cause.File && (events.IsOwnReport(e) || e.Kind == snapshot.TimeLimit || e.Kind == snapshot.Cancelled)
 	})
 }
 
@@ -216,7 +206,7 @@ func (l log) spansFiles(cause *snapshot.Event) bool {
 func (s *Scene) bearsOut(failed snapshot.Party) bool {
 	lacking := ranges.Union(s.Gone, s.Unread, s.Members.Where(isDying).Ranks())
 	if failed.Ranks.IsZero() {
-		return len(s.movers) == 0 && (!lacking.IsZero() || len(s.Silent) > 0)
+		return len(s.Movers) == 0 && (!lacking.IsZero() || len(s.Silent) > 0)
 	}
 	if s.Size == 0 {
 		lacking = ranges.Union(lacking, failed.Ranks.Minus(s.Members.Ranks()))
@@ -224,16 +214,21 @@ func (s *Scene) bearsOut(failed snapshot.Party) bool {
 	return !failed.Ranks.Intersect(lacking).IsZero()
 }
 
+// showsLoss reports whether a failure that the live ranks bear out also shows among them.
+func (s *Scene) showsLoss(failed snapshot.Party) bool {
+	return !failed.Ranks.IsZero() || !s.Gone.IsZero() || len(s.Silent) > 0 || s.Members.Any(isDying)
+}
+
 // isTraceOf reports whether a stack is that of the process that failed.
 func isTraceOf(m *job.Member, cause *snapshot.Event, failed snapshot.Party) bool {
-	p := partyOf(m)
+	p := events.PartyOf(m)
 	switch {
-	case !agree(p, failed) || m.Signal != "" && !isFatal(m.Signal):
+	case !events.Agree(p, failed) || m.Signal != "" && !isFatal(m.Signal):
 		return false
 	case failed.Ranks.Contains(m.Rank) || m.PID != 0 && m.PID == failed.PID:
 		return true
 	}
-	return !m.Live() && isOwnReport(cause) && (m.Signal == cause.Signal || cause.Kind == snapshot.Assertion && m.Signal == "SIGABRT")
+	return !m.Live() && events.IsOwnReport(cause) && (m.Signal == cause.Signal || cause.Kind == snapshot.Assertion && m.Signal == "SIGABRT")
 }
 
 func nobodyWords(cause *snapshot.Event) string {
@@ -245,7 +240,7 @@ func nobodyWords(cause *snapshot.Event) string {
 
 // fate says what became of those that failed.
 func fate(e *snapshot.Event, failed snapshot.Party) string {
-	switch call := fact(e, snapshot.EventCall); {
+	switch call := events.Fact(e, snapshot.EventCall); {
 	case e.Kind == snapshot.OutOfMemory:
 		return "ran out of memory"
 	case e.Kind == snapshot.NodeFailure:
@@ -262,29 +257,29 @@ func fate(e *snapshot.Event, failed snapshot.Party) string {
 		return "died of " + string(e.Signal)
 	case e.Kind == snapshot.Fault:
 		return "stopped on a run-time error"
-	case fact(e, snapshot.EventStatus) != "":
-		return "exited with status " + fact(e, snapshot.EventStatus)
+	case events.Fact(e, snapshot.EventStatus) != "":
+		return "exited with status " + events.Fact(e, snapshot.EventStatus)
 	}
-	return plural(max(failed.Ranks.Len(), 1), "is", "are") + " gone"
+	return words.Plural(max(failed.Ranks.Len(), 1), "is", "are") + " gone"
 }
 
-func (f *Finding) adviseOn(cause *snapshot.Event, transport bool) {
+func (f *finding) adviseAfter(cause *snapshot.Event, transport bool) {
 	switch {
 	case cause.Kind == snapshot.NodeFailure:
-		f.advise("Run again without that node (--exclude), and tell the site; the program need not be at fault.")
+		f.Advise("Run again without that node (--exclude), and tell the site; the program need not be at fault.")
 	case cause.Kind == snapshot.OutOfMemory:
-		f.advise("Ask for more memory or put fewer ranks on a node; `sacct -o JobID,MaxRSS,ReqMem` shows what was used.")
+		f.Advise("Ask for more memory or put fewer ranks on a node; `sacct -o JobID,MaxRSS,ReqMem` shows what was used.")
 	case transport:
-		f.advise("The transport reported errors first: show them to the site, and try other nodes or another transport.")
+		f.Advise("The transport reported errors first: show them to the site, and try other nodes or another transport.")
 	case cause.Signal == "SIGKILL":
-		f.advise("SIGKILL mostly comes from the kernel when memory runs out: check the node's kernel log and the job's memory use.")
-	case isSilentEnd(cause), cause.Kind == snapshot.AbortCalled:
-		f.advise("Look for the program's own last message, also in that rank's own log file%s.", startAtFailure(f.Culprits))
+		f.Advise("SIGKILL mostly comes from the kernel when memory runs out: check the node's kernel log and the job's memory use.")
+	case events.IsSilentEnd(cause), cause.Kind == snapshot.AbortCalled:
+		f.Advise("Look for the program's own last message, also in that rank's own log file%s.", startAtFailure(f.Culprits))
 	case cause.Kind == snapshot.FatalMPI:
-		f.advise("If the error names an argument, check that call; if it names the network, try other nodes or another transport.")
+		f.Advise("If the error names an argument, check that call; if it names the network, try other nodes or another transport.")
 	case cause.Signal == "SIGSEGV" || cause.Signal == "SIGBUS":
-		f.advise("Run again with -g and bounds checks (-fcheck=bounds, -check bounds or -fsanitize=address)%s.", startAtFailure(f.Culprits))
+		f.Advise("Run again with -g and bounds checks (-fcheck=bounds, -check bounds or -fsanitize=address)%s.", startAtFailure(f.Culprits))
 	default:
-		f.advise("Mend that failure first, for all else follows from it%s.", startAtFailure(f.Culprits))
+		f.Advise("Mend that failure first, for all else follows from it%s.", startAtFailure(f.Culprits))
 	}
 }

@@ -6,23 +6,25 @@ import (
 	"strings"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
 // crashInStacks finds processes that are on their way down: in MPI_Abort, in
 // abort, or in the handler of a fault.
-func crashInStacks(s *Scene) []Finding {
-	all := s.log()
-	if len(all.of(snapshot.Watchdog, snapshot.NCCLTimeout)) > 0 {
+func crashInStacks(s *Scene) []finding {
+	all := s.Log
+	if len(all.Of(snapshot.Watchdog, snapshot.NCCLTimeout)) > 0 {
 		return nil // which end a job by these very means
 	}
-	ended := len(all.of(snapshot.TimeLimit, snapshot.Cancelled, snapshot.Terminated)) > 0
+	ended := len(all.Of(snapshot.TimeLimit, snapshot.Cancelled, snapshot.Terminated)) > 0
 	dying := s.Members.Where(func(m *job.Member) bool { return isAborting(m) || !ended && isDying(m) })
 	if len(dying) == 0 {
 		return nil
 	}
-	f := Finding{Kind: Crash, Confidence: Likely}
+	f := newFinding(Crash, progress.Pattern, progress.Happened)
 	// Of several, one that faulted is the cause of one that gave up.
 	if faulted := dying.Where(func(m *job.Member) bool { return m.Path.Handler >= 0 || isFatal(m.Signal) }); len(faulted) > 0 {
 		dying = faulted
@@ -30,26 +32,29 @@ func crashInStacks(s *Scene) []Finding {
 	f.blame(dying)
 	switch m := dying[0]; {
 	case isFatal(m.Signal):
-		f.Summary = sentence(who(dying) + " died of " + string(m.Signal))
+		f.Summary = words.Sentence(words.Who(dying) + " died of " + string(m.Signal))
 	case m.Path.Handler >= 0 && m.Signal == "":
-		f.Summary = sentence(whoDoes(dying, "is", "are") + " in a signal handler, as after a fault")
+		f.Summary = words.Sentence(words.WhoDoes(dying, "is", "are") + " in a signal handler, as after a fault")
+		if signal := m.HandledSignal(); signal != "" && len(dying.ByClass()) == 1 && m.InHandler() {
+			f.Summary = words.Sentence(words.WhoDoes(dying, "is", "are") + " stuck in the handler of " + string(signal))
+		}
 		// A thread that sleeps in the kernel cannot fault, and a moment proves no stay.
-		if known.SleepIn(m.Path.Frames[m.Path.Handler+1:]) != known.NoSleep || m.Live() && len(m.Times) < 2 || len(s.movers) > 0 {
-			f.Confidence, f.Undecided = Possible, s.brief()
+		if known.SleepIn(m.Path.Frames[m.Path.Handler+1:]) != known.NoSleep || m.Live() && len(m.Times) < 2 || len(s.Movers) > 0 {
+			f.Basis, f.Premise = progress.Lead, progress.SymptomLasts
 		}
 	case isAborting(m):
-		f.Summary = sentence(who(dying) + " called MPI_Abort")
+		f.Summary = words.Sentence(words.Who(dying) + " called MPI_Abort")
 	default:
-		f.Summary = sentence(who(dying) + " called abort")
+		f.Summary = words.Sentence(words.Who(dying) + " called abort")
 	}
 	f.sayFailedAt(dying)
 	if m := dying[0]; m.Path.Handler > 0 && known.SleepIn(m.Path.Frames[:m.Path.Handler]) == known.SleepLock {
-		f.say("The handler waits for a lock, which the interrupted code may hold, so the process never ends.")
+		f.Say("The handler waits for a lock, which the interrupted code may hold, so the process never ends.")
 	}
-	f.quoteSome(all.untilEnd().of(snapshot.TransportError, snapshot.Detail))
-	f.sayWaiting(s.waiters.Where(func(m *job.Member) bool { return !isDying(m) }))
-	f.advise("Look for the last message of %s, also in its own log file%s.", who(dying), startAtFailure(dying))
-	return []Finding{f}
+	f.QuoteSome(all.UntilEnd().Of(snapshot.TransportError, snapshot.Detail))
+	f.sayWaiting(s.Waiters.Where(func(m *job.Member) bool { return !isDying(m) }))
+	f.AdviseOn(words.FindError, "Look for the last message of %s, also in its own log file%s.", words.Who(dying), startAtFailure(dying))
+	return []finding{f}
 }
 
 func isFatal(signal snapshot.Signal) bool {
@@ -72,8 +77,10 @@ func isDying(m *job.Member) bool {
 		return true
 	case m.Signal != "" || m.Moved || !m.Steady:
 		return false
-	case p.Handler >= 0 && handledSignal(m) != "":
-		return isFatal(handledSignal(m))
+	case p.Handler >= 0 && m.HandledSignal() != "":
+		return isFatal(m.HandledSignal())
+	case p.Handler >= 0 && m.Live(): // a fault would have left its mark, and been named
+		return known.IsAbort(p.Frames[p.Handler:]) && !known.IsTimerHandler(p.Frames)
 	case p.Handler >= 0:
 		return !known.IsTimerHandler(p.Frames[:p.Handler])
 	default:
@@ -82,9 +89,9 @@ func isDying(m *job.Member) bool {
 }
 
 // sayFailedAt says where the processes were when they failed.
-func (f *Finding) sayFailedAt(g job.Group) {
-	for i, class := range largestFirst(g.ByClass()) {
-		if i == maxListed {
+func (f *finding) sayFailedAt(g job.Group) {
+	for i, class := range job.LargestFirst(g.ByClass()) {
+		if i == words.MaxListed {
 			break
 		}
 		p := class[0].Path
@@ -92,8 +99,12 @@ func (f *Finding) sayFailedAt(g job.Group) {
 		if p.InMPI {
 			where = " inside " + cmp.Or(p.Call, "MPI") + strings.Replace(where, " in ", ", called from ", 1)
 		}
+		topic := words.NoTopic
+		if class[0].InHandler() {
+			topic = words.Interrupted
+		}
 		if where != "" {
-			f.say("%s%s.", whoThere(class, "failed", "failed"), where)
+			f.SayOn(topic, "%s%s.", words.WhoThere(class, "failed", "failed"), where)
 		}
 	}
 }
@@ -125,7 +136,7 @@ func failedIn(p *job.Path) string {
 	case f == nil:
 		return ""
 	case f.Line > 0:
-		return " in " + f.Function + " (" + spot(f) + ")"
+		return " in " + f.Function + " (" + words.Spot(f) + ")"
 	case below:
 		return " below " + f.Function
 	default:
@@ -137,8 +148,8 @@ func failedIn(p *job.Path) string {
 func startAtFailure(g job.Group) string {
 	if len(g) > 0 {
 		if f, _ := failingFrame(g[0].Path); f != nil {
-			return "; start at " + spot(f)
+			return "; start at " + words.Spot(f)
 		}
 	}
-	return startAt(g)
+	return words.StartAt(g)
 }

@@ -3,16 +3,17 @@ package verdict
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 )
 
 // deadlock reports the wait cycles. Cycles through the same call sites, as when
 // every pair of ranks makes one mistake, are one finding.
-func deadlock(s *Scene) []Finding {
+func deadlock(s *Scene) []finding {
 	classes := map[*job.Class]int{}
 	for i, class := range s.Classes {
 		classes[class] = i
@@ -34,12 +35,12 @@ func deadlock(s *Scene) []Finding {
 		}
 		shapes[index[shape]] = append(shapes[index[shape]], cycle)
 	}
-	var findings []Finding
-	for _, cycles := range shapes[:min(len(shapes), 2*maxListed)] {
+	var findings []finding
+	for _, cycles := range shapes[:min(len(shapes), 2*words.MaxListed)] {
 		findings = append(findings, s.deadlockOf(cycles))
 	}
 	if left := len(shapes) - len(findings); left > 0 {
-		findings[0].say("Cycles through %s other sets of call sites are not listed.", number(left))
+		findings[0].Say("Cycles through %s other sets of call sites are not listed.", words.Number(left))
 	}
 	return findings
 }
@@ -59,101 +60,64 @@ func (s *Scene) isMismatch(cycle waitfor.Cycle) bool {
 	return oneComm || oneCall
 }
 
-func (s *Scene) deadlockOf(cycles []waitfor.Cycle) Finding {
+func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {
 	steps := cycles[0].Steps
-	f := Finding{Kind: Deadlock, Confidence: Certain, Call: steps[0].Wait.Call, Cycle: steps}
+	f := newFinding(Deadlock, progress.Proof, progress.WaitsFormACycle)
+	f.Call, f.Cycle = steps[0].Wait.Call, steps
 	var knots job.Group
 	for _, cycle := range cycles {
 		knots = append(knots, cycle.Knot...)
-		f.atMost(s.proof(cycle))
+		f.Basis = min(f.Basis, s.basisOf(cycle))
 	}
 	f.blame(knots)
-	f.Summary = "Deadlock " + plural(knots.Count(), "of ", "among ") + who(knots)
+	f.Ranks = knots
+	f.Summary = "Deadlock " + words.Plural(knots.Count(), "of ", "among ") + words.Who(knots)
 
 	for i, step := range steps {
 		next := steps[(i+1)%len(steps)].Member
 		switch {
-		case len(steps) > maxListed && i == maxListed-2:
-			f.say("So it goes on through %s more ranks.", number(len(steps)-maxListed+1))
-		case len(steps) <= maxListed || i < maxListed-2 || i == len(steps)-1:
+		case len(steps) > words.MaxListed && i == words.MaxListed-2:
+			f.Say("So it goes on through %s more ranks.", words.Number(len(steps)-words.MaxListed+1))
+		case len(steps) <= words.MaxListed || i < words.MaxListed-2 || i == len(steps)-1:
 			target := ""
 			if step.Wait.Direction == snapshot.Collective {
 				target = fmt.Sprintf(" for rank %d", next.Rank)
 			}
-			f.say("Rank %d %s%s in %s%s.", step.Member.Rank, listenVerb(step.Member), target, operation(step.Wait), at(step.Member.Path))
+			f.Say("Rank %d %s%s in %s%s.", step.Member.Rank, listenVerb(step.Member), target, words.Wait(step.Wait), words.At(step.Member.Path))
 		}
 	}
 	s.adviseCycle(&f, steps)
 	if more := len(cycles[0].Knot) - len(steps); more > 0 {
-		f.say("%s more %s on cycles that meet this one.", number(more), plural(more, "rank is", "ranks are"))
+		f.Say("%s more %s on cycles that meet this one.", words.Number(more), words.Plural(more, "rank is", "ranks are"))
 	}
 	if len(cycles) > 1 {
-		f.say("%s more %s through the same lines.", number(len(cycles)-1), plural(len(cycles)-1, "cycle goes", "cycles go"))
+		f.Say("%s more %s through the same lines.", words.Number(len(cycles)-1), words.Plural(len(cycles)-1, "cycle goes", "cycles go"))
 	}
-	if f.Confidence == Certain {
-		f.say("Each rank on the cycle ran, and breakpoints show that none of these calls returned.")
+	if s.Rate(f.Claim).Confidence == progress.Certain {
+		f.Say("Each rank on the cycle ran, and breakpoints show that none of these calls returned.")
 	}
 	s.sayVictims(&f, nil)
 	return f
 }
 
-// smallCount is the most elements that a message can have and still be sure to
-// arrive within a look, had it been sent.
-const smallCount = 1 << 20
-
-// proof says how sure a cycle is. A message that was posted earlier and is
+// basisOf says how much a cycle shows. A message that was posted earlier and is
 // still on its way would look the same, and a collective can be left by some
 // ranks before the others.
-func (s *Scene) proof(cycle waitfor.Cycle) Confidence {
-	confidence := Certain
-	for _, m := range cycle.Knot {
-		if m.State == job.Polling && !s.onlyPolls(m, true) {
-			return Possible // it may be at work, and send when that is done
-		}
-		if !m.Proven || m.State != job.Blocked || m.Company || m.Traffic {
-			confidence = Likely
-		}
-	}
-	if !together(cycle.Knot) {
-		confidence = Likely
-	}
+func (s *Scene) basisOf(cycle waitfor.Cycle) progress.Basis {
+	basis := progress.Proof
 	for i, step := range cycle.Steps {
-		next := cycle.Steps[(i+1)%len(cycle.Steps)]
-		count, counted := step.Wait.Count.Exact()
-		small := step.Wait.Direction == snapshot.Probe || waitfor.Receives(step.Wait) && counted && count <= smallCount
+		next := cycle.Steps[(i+1)%len(cycle.Steps)].Member
 		switch {
-		case step.Wait.Direction == snapshot.Collective && !s.Graph.Needed(next.Member):
-			return Possible
-		case step.Wait.Direction == snapshot.Collective:
-		case next.Wait.Listed, small:
-		case step.Member.Traffic:
-			return Possible
-		default:
-			confidence = Likely
+		case step.Wait.Direction != snapshot.Collective && !s.Graph.IsBrief(step.Wait):
+			basis = progress.Pattern
+		case step.Wait.Direction == snapshot.Collective && !s.Graph.Needed(next):
+			return progress.Lead
 		}
 	}
-	return confidence
+	return basis
 }
 
-// together reports whether there was a moment at which all were being watched.
-// A node that had to be asked again is sampled after the others.
-func together(g job.Group) bool {
-	var begin, end time.Time
-	for i, m := range g {
-		if len(m.Times) == 0 {
-			return false
-		}
-		if first := m.Times[m.Look]; i == 0 || first.After(begin) {
-			begin = first
-		}
-		if last := m.Times[len(m.Times)-1]; i == 0 || last.Before(end) {
-			end = last
-		}
-	}
-	return begin.Before(end)
-}
-
-func (s *Scene) adviseCycle(f *Finding, steps []waitfor.Step) {
+func (s *Scene) adviseCycle(f *finding, steps []waitfor.Step) {
 	var onCycle job.Group
 	directions := map[snapshot.Direction]bool{}
 	for _, step := range steps {
@@ -163,28 +127,28 @@ func (s *Scene) adviseCycle(f *Finding, steps []waitfor.Step) {
 		return
 	}
 	lines := ""
-	if places := spots(onCycle); len(places) > 0 {
-		lines = " (" + list(places) + ")"
+	if places := words.Spots(onCycle); len(places) > 0 {
+		lines = " (" + words.List(places) + ")"
 	}
 	switch {
 	case len(steps) == 1:
-		f.advise("No other rank can answer this call%s; check its peer, and that the other side is ever posted.", lines)
+		f.Advise("No other rank can answer this call%s; check its peer, and that the other side is ever posted.", lines)
 	case directions[snapshot.Collective] && len(directions) == 1:
-		f.advise("Call the collectives of these communicators in the same order on every rank%s.", lines)
+		f.Advise("Call the collectives of these communicators in the same order on every rank%s.", lines)
 	case directions[snapshot.Collective]:
-		f.advise("Finish the point-to-point exchange on both sides before the collective, or make it non-blocking%s.", lines)
+		f.Advise("Finish the point-to-point exchange on both sides before the collective, or make it non-blocking%s.", lines)
 	case directions[snapshot.Send] && len(directions) == 1:
-		f.advise("Each sends before it receives, which works only while messages are small enough to be buffered: use MPI_Sendrecv, or post MPI_Irecv first%s.", lines)
+		f.Advise("Each sends before it receives, which works only while messages are small enough to be buffered: use MPI_Sendrecv, or post MPI_Irecv first%s.", lines)
 	case !directions[snapshot.Send]:
-		f.advise("Each receives before any sends: let one send first, or use MPI_Sendrecv or MPI_Irecv%s.", lines)
+		f.Advise("Each receives before any sends: let one send first, or use MPI_Sendrecv or MPI_Irecv%s.", lines)
 	default:
-		f.advise("The sends and receives are in an order that cannot match: post the receives first with MPI_Irecv%s.", lines)
+		f.Advise("The sends and receives are in an order that cannot match: post the receives first with MPI_Irecv%s.", lines)
 	}
 }
 
 // adviseNearMiss points out a send and a receive on the cycle that differ in one thing.
-func (s *Scene) adviseNearMiss(f *Finding, steps []waitfor.Step) bool {
-	near := steps[:min(len(steps), 4*maxListed)]
+func (s *Scene) adviseNearMiss(f *finding, steps []waitfor.Step) bool {
+	near := steps[:min(len(steps), 4*words.MaxListed)]
 	for _, from := range near {
 		for i := range from.Member.Waits[:min(len(from.Member.Waits), 64)] {
 			send := &from.Member.Waits[i]
@@ -193,8 +157,8 @@ func (s *Scene) adviseNearMiss(f *Finding, steps []waitfor.Step) bool {
 			}
 			for _, to := range near {
 				if miss := nearMiss(from.Member, send, to.Member); miss != "" && to.Member != from.Member {
-					f.advise("The %s differ: rank %d sends %s, and rank %d wants %s; %s.", miss, from.Member.Rank, differing(miss, send),
-						to.Member.Rank, differing(miss, wanted(to)), compare(job.Group{from.Member}, job.Group{to.Member}))
+					f.Advise("The %s differ: rank %d sends %s, and rank %d wants %s; %s.", miss, from.Member.Rank, differing(miss, send),
+						to.Member.Rank, differing(miss, wanted(to)), words.Compare(job.Group{from.Member}, job.Group{to.Member}))
 					return true
 				}
 			}
@@ -216,9 +180,9 @@ func wanted(step waitfor.Step) *snapshot.Wait {
 func differing(miss string, w *snapshot.Wait) string {
 	switch miss {
 	case "tags":
-		return tagWords(w)
+		return words.Tag(w)
 	case "communicators":
-		return "on " + CommName(w.Comm)
+		return "on " + words.CommName(w.Comm)
 	}
-	return "a message " + peerWords(w)
+	return "a message " + words.Peer(w)
 }

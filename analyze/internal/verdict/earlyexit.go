@@ -1,9 +1,12 @@
 package verdict
 
 import (
+	"fmt"
 	"slices"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/symbolize/known"
 )
@@ -11,12 +14,12 @@ import (
 func isFinalizing(m *job.Member) bool { return m.Kind() == known.Finalize }
 
 // earlyExit finds ranks in MPI_Finalize, or gone, that others still wait for.
-func earlyExit(s *Scene) []Finding {
-	finalizing := s.waiters.Where(isFinalizing)
+func earlyExit(s *Scene) []finding {
+	finalizing := s.Waiters.Where(isFinalizing)
 	if len(finalizing) == 0 && s.Gone.IsZero() {
 		return nil
 	}
-	f := Finding{Kind: EarlyExit, Confidence: Likely}
+	f := newFinding(EarlyExit, progress.Pattern, progress.CallsConflict)
 	left, gone := finalizing.Where(s.Graph.Needed), s.Graph.AwaitedGone()
 	var victims job.Group
 	for _, v := range s.Graph.Victims(ranges.Union(left.Ranks(), gone)) {
@@ -25,8 +28,8 @@ func earlyExit(s *Scene) []Finding {
 		}
 	}
 	if len(victims) == 0 {
-		left, gone, f.Basis = finalizing, s.Gone, Guessed
-		victims = s.opaque.Where(func(m *job.Member) bool { return m.Call() != "" && !s.matched(m) })
+		left, gone, f.Link = finalizing, s.Gone, progress.Guessed
+		victims = s.opaque.Where(func(m *job.Member) bool { return m.Call() != "" && !s.Graph.AllMatched(m) })
 		if len(victims) == 0 && len(finalizing) == len(s.Members) && !gone.IsZero() {
 			left, victims = nil, finalizing // MPI_Finalize itself waits for all
 		}
@@ -35,38 +38,43 @@ func earlyExit(s *Scene) []Finding {
 		}
 		// They may as well wait for one another.
 		if len(job.Split(victims, (*job.Member).Call)) > 1 || !victims[0].Kind().IsCollective() {
-			f.Confidence = Possible
+			f.Basis = progress.Lead
 		}
-		if len(s.outside) > 0 {
-			f.Basis = Alternative
+		if len(s.Outside) > 0 {
+			f.Link = progress.Alternative
 		}
 	}
 	f.blame(left)
+	f.Ranks = slices.Concat(left, victims)
 	f.Suspects = ranges.Union(f.Suspects, gone)
-	leavers := rankWords(f.Suspects)
+	leavers := words.Ranks(f.Suspects)
 	if gone.IsZero() {
-		leavers = who(left)
+		leavers = words.Who(left)
 	}
-	f.Summary = sentence(leavers + " left early")
+	f.Summary = words.Sentence(leavers + " left early")
 
-	for i, class := range largestFirst(left.ByClass()) {
-		if i < maxListed {
-			f.say("%s in MPI_Finalize%s.", whoThere(class, "is", "are"), at(class[0].Path))
+	for i, class := range job.LargestFirst(left.ByClass()) {
+		if i < words.MaxListed {
+			f.Say("%s in MPI_Finalize%s.", words.WhoThere(class, "is", "are"), words.At(class[0].Path))
 		}
 	}
 	if !gone.IsZero() {
-		f.say("%s no process any more.", rankWords(gone)+plural(gone.Len(), " has", " have"))
+		f.Say("%s no process any more.", words.Ranks(gone)+words.Plural(gone.Len(), " has", " have"))
 	}
 	s.sayVictims(&f, victims)
-	f.advise("Look for an error in the output of %s, and for a branch that skips %s%s.", leavers, callName(victims[0]), at(victims[0].Path))
+	branch := "a branch that skips " + words.Operation(victims[0]) + words.At(victims[0].Path)
+	f.Next = append(f.Next, words.Remark{
+		Text:  fmt.Sprintf("Look for an error in the output of %s, and for %s.", leavers, branch),
+		Topic: words.FindError, Remainder: "Look for " + branch + ".",
+	})
 
 	switch {
-	case !slices.ContainsFunc(victims, func(m *job.Member) bool { return m.Kind() != known.Rooted }):
-		f.Confidence = Possible
-		f.say("A rank may rightly leave %s before the others, so %s may only be ahead, and the fault in that collective.", victims[0].Call(), leavers)
+	case !slices.ContainsFunc(victims, func(m *job.Member) bool { return !m.Has(known.MayLeaveEarly) }):
+		f.Basis = progress.Lead
+		f.Say("A rank may rightly leave %s before the others, so %s may only be ahead, and the fault in that collective.", victims[0].Call(), leavers)
 	case left.Count() > victims.Count() && victims[0].Kind().IsCollective():
-		f.Confidence = Possible
-		f.say("Most have finished, so it may rather be %s an extra collective, or never got out of the last.", whoDoes(victims, "that calls", "that call"))
+		f.Basis = progress.Lead
+		f.Say("Most have finished, so it may rather be %s an extra collective, or never got out of the last.", words.WhoDoes(victims, "that calls", "that call"))
 	}
-	return []Finding{f}
+	return []finding{f}
 }

@@ -4,13 +4,15 @@ import (
 	"slices"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
 // fanIn finds senders that wait on one receiver, which polls or receives something else.
-func fanIn(s *Scene) []Finding {
+func fanIn(s *Scene) []finding {
 	senders := map[*job.Member]job.Group{}
 	var receivers job.Group
 	for _, m := range s.Graph.Senders.Where((*job.Member).Waiter) {
@@ -30,18 +32,18 @@ func fanIn(s *Scene) []Finding {
 	slices.SortFunc(receivers, func(a, b *job.Member) int { return a.Index - b.Index })
 	receivers = receivers.Where(func(m *job.Member) bool { return s.gathers(m, senders[m]) })
 
-	var findings []Finding
+	var findings []finding
 	for _, alike := range receivers.ByClass() { // a job may have many alike servers
 		f := s.fanInTo(alike, senders[alike[0]])
 		if len(alike) > 1 {
-			f.say("The same holds for %s.", who(alike[1:]))
+			f.Say("The same holds for %s.", words.Who(alike[1:]))
 		}
 		findings = append(findings, f)
 	}
 	if len(findings) > 0 {
 		return findings
 	}
-	return s.guessFanIn(s.waiters.Where(func(m *job.Member) bool { return m.Kind() == known.Send && !peerKnown(m) }))
+	return s.guessFanIn(s.Waiters.Where(func(m *job.Member) bool { return m.Kind() == known.Send && !peerKnown(m) }))
 }
 
 func peerKnown(m *job.Member) bool {
@@ -78,12 +80,13 @@ func (s *Scene) gathers(receiver *job.Member, senders job.Group) bool {
 	return true
 }
 
-func (s *Scene) fanInTo(receivers, senders job.Group) Finding {
+func (s *Scene) fanInTo(receivers, senders job.Group) finding {
 	receiver := receivers[0]
-	f := Finding{Kind: FanIn, Confidence: Likely, Summary: "Fan-in to " + who(receivers)}
+	f := newFinding(FanIn, progress.Pattern, progress.RanksWait)
+	f.Summary, f.Ranks = "Fan-in to "+words.Who(receivers), receivers
 	f.blame(receivers)
 	f.sayWaiting(senders)
-	f.say("%s in %s%s, and takes none of their messages.", whoThere(receivers[:1], listenVerb(receiver), ""), doing(receivers[:1]), at(receiver.Path))
+	f.Say("%s in %s%s, and takes none of their messages.", words.WhoThere(receivers[:1], listenVerb(receiver), ""), words.Doing(receivers[:1]), words.At(receiver.Path))
 
 	// One send that the receiver would take outweighs all that are queued behind it.
 	var send *snapshot.Wait
@@ -95,26 +98,26 @@ func (s *Scene) fanInTo(receivers, senders job.Group) Finding {
 			}
 		}
 	}
-	sites := compare(senders, receivers)
+	sites := words.Compare(senders, receivers)
 	switch miss := nearMiss(sender, send, receiver); {
 	case send != nil && s.Graph.Matched(send) == waitfor.Yes:
-		f.Confidence = Possible
-		f.say("Tag and communicator match, so the messages should arrive: the transport is the possible suspect, not the program.")
-		f.advise("Stagger the sends, or try another transport or its settings for many peers; if either cures it, report it to the site.")
+		f.Basis = progress.Lead
+		f.Say("Tag and communicator match, so the messages should arrive: the transport is the possible suspect, not the program.")
+		f.Advise("Stagger the sends, or try another transport or its settings for many peers; if either cures it, report it to the site.")
 	case miss != "" && s.Graph.Matched(send) == waitfor.No:
-		f.advise("The %s differ; %s.", miss, sites)
+		f.Advise("The %s differ; %s.", miss, sites)
 	default:
 		if receiver.State != job.Polling { // it may be taking one of them, or waiting for another rank
-			f.Confidence = Possible
+			f.Basis = progress.Lead
 		}
-		f.advise("See whether tag and communicator agree; %s.", sites)
-		f.advise("If they do, suspect the transport: stagger the sends, or try another one.")
+		f.Advise("See whether tag and communicator agree; %s.", sites)
+		f.Advise("If they do, suspect the transport: stagger the sends, or try another one.")
 	}
 	// A rank that is still at work, or was not read, may yet send what the receiver wants first.
-	if (len(s.outside) > 0 || !s.Unread.IsZero()) && !s.Graph.Stuck(receiver) && (send == nil || s.Graph.Matched(send) != waitfor.Yes) {
-		f.Confidence, f.Basis, f.Undecided = Possible, Guessed, s.brief()
+	if (len(s.Outside) > 0 || !s.Unread.IsZero()) && !s.Graph.Stuck(receiver) && (send == nil || s.Graph.Matched(send) != waitfor.Yes) {
+		f.Basis, f.Link = progress.Lead, progress.Guessed
 		if receiver.State != job.Polling {
-			f.Basis = Alternative
+			f.Link = progress.Alternative
 		}
 	}
 	return f
@@ -128,40 +131,28 @@ func listenVerb(m *job.Member) string {
 }
 
 // guessFanIn goes by the stacks alone: many in a send, few that listen.
-func (s *Scene) guessFanIn(senders job.Group) []Finding {
+func (s *Scene) guessFanIn(senders job.Group) []finding {
 	if len(senders) == 0 {
 		return nil
 	}
-	receivers := s.waiters.Where(func(m *job.Member) bool { return m.State == job.Polling && listens(m) })
+	receivers := s.Waiters.Where(func(m *job.Member) bool { return m.State == job.Polling && listens(m) })
 	polling := len(receivers) > 0
 	if !polling {
-		receivers = s.waiters.Where(listens)
+		receivers = s.Waiters.Where(listens)
 	}
 	// One stack may stand for many in a dump, but one send beside one receive is no pattern.
 	if len(receivers) == 0 || senders.Count() < receivers.Count() || !polling && senders.Count() <= receivers.Count() {
 		return nil
 	}
 	f := s.fanInTo(receivers, senders)
-	f.Basis = max(f.Basis, Guessed)
+	f.Link = max(f.Link, progress.Guessed)
 	if len(receivers) > 1 {
-		f.say("Whom they send to is not known; any of %s may be the receiver.", who(receivers))
+		f.Say("Whom they send to is not known; any of %s may be the receiver.", words.Who(receivers))
 	}
 	if len(receivers) > 1 || !polling {
-		f.Confidence = Possible
+		f.Basis = progress.Lead
 	}
-	return []Finding{f}
-}
-
-// compare advises to compare the lines of two groups.
-func compare(a, b job.Group) string {
-	first, second := spots(a), spots(b)
-	if len(first) == 0 || len(second) == 0 {
-		return "compare the two calls"
-	}
-	if slices.Equal(first, second) {
-		return "look at " + list(first)
-	}
-	return "compare " + list(first) + " with " + list(second)
+	return []finding{f}
 }
 
 // nearMiss names the one thing that keeps a send from one of the receiver's

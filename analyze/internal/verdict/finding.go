@@ -1,11 +1,12 @@
-// Package verdict holds one rule for each kind of finding.
+// Package verdict holds one rule for each kind of finding. A rule states what it
+// found and on what basis; package progress says how sure that is.
 package verdict
 
 import (
-	"fmt"
-
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 )
 
@@ -31,60 +32,37 @@ const (
 	Unknown            Kind = "unknown"
 )
 
-// Confidence says how far a finding can be trusted.
-type Confidence string
-
-// The levels of confidence.
-const (
-	Certain  Confidence = "certain"
-	Likely   Confidence = "likely"
-	Possible Confidence = "possible"
-)
-
-// A Finding is one rule's answer.
-type Finding struct {
-	Kind       Kind
-	Confidence Confidence
-	Summary    string
-	Call       string
-	Suspects   ranges.Set
-	Hosts      []string
-	Evidence   []string
-	Next       []string
+// A Conclusion is what is wrong, and who is to blame.
+type Conclusion struct {
+	Kind     Kind
+	Summary  string
+	Call     string
+	Suspects ranges.Set
+	Hosts    []string
 
 	Culprits job.Group      // the suspects that were seen
 	Cycle    []waitfor.Step // in order, for a deadlock
-	Basis    Basis
-	// Undecided says that a longer look could show the job to be only slow.
-	Undecided bool
 }
 
-// Basis says what ties the victims to the suspects. Findings are ordered by it.
-type Basis uint8
+// A Verdict is a finding that the judge has rated.
+type Verdict struct {
+	Conclusion
+	progress.Rating
+	Text words.Text
+}
 
-// The bases of a finding, the strongest first.
-const (
-	Read        Basis = iota // their waits, or a fact such as a signal
-	Guessed                  // the pattern of the stacks
-	Alternative              // the same, and another finding may explain the pattern
-)
+// A finding is one rule's answer.
+type finding struct {
+	Conclusion
+	progress.Claim
+	words.Text
+}
+
+func newFinding(kind Kind, basis progress.Basis, premise progress.Premise) finding {
+	return finding{Conclusion: Conclusion{Kind: kind}, Claim: progress.Claim{Basis: basis, Premise: premise}}
+}
 
 // blame makes the members the finding's suspects.
-func (f *Finding) blame(culprits job.Group) {
+func (f *finding) blame(culprits job.Group) {
 	f.Culprits, f.Suspects, f.Hosts = culprits, culprits.Ranks(), culprits.Hosts()
-}
-
-func (f *Finding) say(format string, args ...any) {
-	f.Evidence = append(f.Evidence, sentence(fmt.Sprintf(format, args...)))
-}
-
-func (f *Finding) advise(format string, args ...any) {
-	f.Next = append(f.Next, sentence(fmt.Sprintf(format, args...)))
-}
-
-// atMost lowers the confidence to limit.
-func (f *Finding) atMost(limit Confidence) {
-	if limit == Possible || f.Confidence == Certain {
-		f.Confidence = limit
-	}
 }

@@ -4,22 +4,24 @@ import (
 	"cmp"
 	"fmt"
 	"path"
+	"strconv"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 )
 
-func (s *Scene) describeIO(f *Finding) {
+func (s *Scene) describeIO(f *finding) {
 	type stall struct {
 		class *job.Class
 		kind  snapshot.BlockKind
 		mount string
 	}
-	parts := largestFirst(job.Split(f.Culprits, func(m *job.Member) stall {
+	parts := job.LargestFirst(job.Split(f.Culprits, func(m *job.Member) stall {
 		block := blockOf(s.holder(m))
 		return stall{m.Class, block.Kind, block.Mount}
 	}))
-	for i, part := range parts[:min(len(parts), maxListed)] {
+	for i, part := range parts[:min(len(parts), words.MaxListed)] {
 		t := s.holder(part[0])
 		block := blockOf(t)
 		call := block.Syscall
@@ -28,25 +30,25 @@ func (s *Scene) describeIO(f *Finding) {
 		}
 		others := ""
 		if len(part) > 1 {
-			others = fmt.Sprintf(" So %s.", plural(len(part)-1, "is ", "are ")+who(part[1:]))
+			others = fmt.Sprintf(" So %s.", words.Plural(len(part)-1, "is ", "are ")+words.Who(part[1:]))
 		}
-		f.say("%s in %s%s%s.%s", whoThere(part[:1], "is blocked", ""), cmp.Or(call, "I/O"), object(block), at(t.Path), others)
+		f.Say("%s in %s%s%s.%s", words.WhoThere(part[:1], "is blocked", ""), cmp.Or(call, "I/O"), object(block), words.At(t.Path), others)
 		if i == 0 {
 			brief := block // the evidence has the whole path
 			if path.IsAbs(block.Path) {
 				brief.Path = path.Base(block.Path)
 			}
-			f.Summary = sentence(whoDoes(f.Culprits, "is", "are") + " blocked" + cmp.Or(object(brief), " in I/O"))
+			f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "is", "are") + " blocked" + cmp.Or(object(brief), " in I/O"))
 			adviseIO(f, block, part[0])
 		}
 	}
-	s.sayVictims(f, s.waiters)
+	s.sayVictims(f, s.Waiters)
 	if block := blockOf(s.holder(parts[0][0])); block.Kind == snapshot.OnFile || block.Kind == snapshot.OnKernel {
 		if block.Mount != "" {
-			f.say("It lies on the %s mount %s.", block.FileSystem, block.Mount)
+			f.Say("It lies on the %s mount %s.", block.FileSystem, block.Mount)
 		}
 		if block.Kernel != "" {
-			f.say("The kernel waits in %s.", block.Kernel)
+			f.Say("The kernel waits in %s.", block.Kernel)
 		}
 	}
 }
@@ -77,25 +79,29 @@ func object(b snapshot.Block) string {
 	return ""
 }
 
-func adviseIO(f *Finding, b snapshot.Block, m *job.Member) {
+func adviseIO(f *finding, b snapshot.Block, m *job.Member) {
 	there := ""
 	if m.Host != "" {
 		there = " on " + m.Host
 	}
 	switch b.Kind {
 	case snapshot.OnStdin:
-		f.advise("Nothing arrives on its standard input: redirect it from a file, or take the read out.")
+		f.Advise("Nothing arrives on its standard input: redirect it from a file, or take the read out.")
 	case snapshot.OnChild:
-		f.advise("See why the child does not end: `hangdump collect --pid %s`%s.", plural(bit(b.Owner == 0), "PID", fmt.Sprint(b.Owner)), there)
+		pid := "PID"
+		if b.Owner != 0 {
+			pid = strconv.Itoa(b.Owner)
+		}
+		f.Advise("See why the child does not end: `hangdump collect --pid %s`%s.", pid, there)
 	case snapshot.OnPipe:
-		f.advise("See which process should be at the pipe's other end%s, and why it does not read or write.", there)
+		f.Advise("See which process should be at the pipe's other end%s, and why it does not read or write.", there)
 	case snapshot.OnSocket:
-		f.advise("See why the other end of the connection does not answer, and give the call a timeout.")
+		f.Advise("See why the other end of the connection does not answer, and give the call a timeout.")
 	default:
 		if b.Mount != "" && b.Mount != "/" {
-			f.advise("Check that %s answers%s; if it does not, tell the site. The job may run on when it returns.", b.Mount, there)
+			f.Advise("Check that %s answers%s; if it does not, tell the site. The job may run on when it returns.", b.Mount, there)
 		} else {
-			f.advise("Check that the file's storage answers%s, and that it is no pipe without a partner.", there)
+			f.Advise("Check that the file's storage answers%s, and that it is no pipe without a partner.", there)
 		}
 	}
 }

@@ -3,36 +3,26 @@ package verdict
 import (
 	"cmp"
 	"slices"
-	"time"
 
+	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/collect/snapshot"
 )
 
-// The spans of time that confidence depends on.
-const (
-	// briefLook is too short to tell a slow rank from a stuck one at all.
-	briefLook = 3 * time.Second
-	// longLook is more than the "few seconds" that any job may compute for.
-	longLook = 30 * time.Second
-)
-
-// A Scene is a world with its members sorted by what they do.
+// A Scene is a world with its wait-for graph, its log, and the judge's assessment.
 type Scene struct {
 	*job.World
+	*progress.Assessment
 	Graph *waitfor.Graph
+	Log   events.Log
 
-	waiters  job.Group // wait for other ranks, and did not get anywhere
-	movers   job.Group // got somewhere
-	outside  job.Group // neither: they compute, sleep or do I/O
-	opaque   job.Group // waiters of whom the graph does not know what they wait for
-	dialling job.Group // waiters with connections that get no answer
-	proven   bool      // a breakpoint shows that some waiter really waits
-	traffic  bool
+	opaque job.Group // waiters of whom the graph does not know what they wait for
 }
 
 // A rule returns the findings of its kind, if there are any.
-type rule func(*Scene) []Finding
+type rule func(*Scene) []finding
 
 // failures win over all else. The first that finds something is the verdict.
 var failures = []rule{
@@ -41,9 +31,10 @@ var failures = []rule{
 	stopped,
 	startup,
 	unanswered,
+	deadLink,
 }
 
-// causes are all tried. Of two findings on one basis, the earlier rule's comes first.
+// causes are all tried. Of two findings with one link, the earlier rule's comes first.
 var causes = []rule{
 	fanIn,
 	deadlock,
@@ -52,8 +43,10 @@ var causes = []rule{
 	holdUp,
 }
 
-// fallbacks speak when no cause shows. The last always finds something.
+// fallbacks speak when no cause stands. The last always finds something.
 var fallbacks = []rule{
+	spinners,
+	progressing,
 	unreachable,
 	spin,
 	ncclTimeouts,
@@ -62,56 +55,35 @@ var fallbacks = []rule{
 	unknown,
 }
 
-// notes add evidence or advice to the verdict, whatever its kind.
-var notes = []func(*Scene, *Finding){
-	noteLog,
-	noteTeam,
-	notePython,
-	noteNCCLCalls,
-	noteSetup,
-	noteNetwork,
-	noteInstallations,
-	noteParting,
-	noteHost,
-	noteHandler,
-	noteLastWords,
-	compareLooks,
-	noteTests,
-}
-
-// NewScene sorts a world's members.
+// NewScene builds a world's graph, and has its progress assessed.
 func NewScene(w *job.World) *Scene {
-	s := &Scene{World: w, Graph: waitfor.New(w)}
-	s.traffic = w.Members.Any(func(m *job.Member) bool { return m.Traffic })
-	s.waiters = w.Members.Where((*job.Member).Waiter)
-	s.proven = s.waiters.Any(func(m *job.Member) bool { return m.Proven })
-	s.opaque = s.waiters.Where(s.Graph.Opaque)
-	s.dialling = s.waiters.Where(func(m *job.Member) bool { return len(m.Connections) > 0 })
-	rest := w.Members.Where(func(m *job.Member) bool { return !m.Waiter() })
-	s.movers = rest.Where(func(m *job.Member) bool { return m.Moved })
-	s.outside = rest.Where(func(m *job.Member) bool { return !m.Moved && (!m.Path.InMPI || m.State != job.Unknown) })
+	s := &Scene{World: w, Graph: waitfor.New(w), Log: events.Of(w.Events)}
+	s.Assessment = progress.Assess(w, s.Graph)
+	s.opaque = s.Waiters.Where(s.Graph.Opaque)
 	return s
 }
 
-// Judge returns the world's findings, the verdict first. There is at least one.
-func (s *Scene) Judge() []Finding {
+// Judge returns the world's verdicts, the main one first. There is at least one.
+func (s *Scene) Judge() []Verdict {
 	findings := s.firstOf(failures)
 	if len(findings) == 0 {
-		findings = s.weighProgress(s.causes())
+		findings = s.causes()
 	}
 	if len(findings) == 0 {
 		findings = s.firstOf(fallbacks)
-	} else if findings[0].Basis != Read && len(s.Silent) > 0 {
+	} else if findings[0].Link != progress.Read && len(s.Silent) > 0 {
 		// A guess among the ranks that were read does not explain them as well as a silent host does.
 		findings = append(unreachable(s), findings...)
 	}
-	for _, note := range notes {
-		note(s, &findings[0])
+	s.compareLoggedCalls(&findings[0])
+	verdicts := make([]Verdict, len(findings))
+	for i, f := range findings {
+		verdicts[i] = Verdict{f.Conclusion, s.Rate(f.Claim), f.Text}
 	}
-	return findings
+	return verdicts
 }
 
-func (s *Scene) firstOf(rules []rule) []Finding {
+func (s *Scene) firstOf(rules []rule) []finding {
 	for _, rule := range rules {
 		if findings := rule(s); len(findings) > 0 {
 			return findings
@@ -120,48 +92,34 @@ func (s *Scene) firstOf(rules []rule) []Finding {
 	return nil
 }
 
-func (s *Scene) causes() []Finding {
-	var all []Finding
+func (s *Scene) causes() []finding {
+	var all []finding
 	for _, rule := range causes {
 		all = append(all, rule(s)...)
 	}
-	slices.SortStableFunc(all, func(a, b Finding) int { return cmp.Compare(a.Basis, b.Basis) })
-	var kept []Finding
+	slices.SortStableFunc(all, func(a, b finding) int { return cmp.Compare(a.Link, b.Link) })
+	var kept []finding
 	for _, f := range all {
 		// A fan-in is also a cycle, and one blame for a rank is enough.
-		if slices.ContainsFunc(kept, func(better Finding) bool { return !better.Suspects.Intersect(f.Suspects).IsZero() }) {
+		if slices.ContainsFunc(kept, func(better finding) bool { return !better.Suspects.Intersect(f.Suspects).IsZero() }) {
 			continue
 		}
-		s.discount(&f)
-		if f.Basis != Read && len(kept) > 0 {
-			f.atMost(Possible)
+		if f.Link == progress.Guessed && len(kept) > 0 {
+			f.Link = progress.Alternative
 		}
 		kept = append(kept, f)
+	}
+	kept = slices.DeleteFunc(kept, func(f finding) bool { return !s.Stands(f.Claim) })
+	if len(kept) > 0 {
+		s.sayMeanwhile(&kept[0])
 	}
 	return kept
 }
 
-// discount lowers a finding's confidence for what was not seen. Every cause
-// rests on ranks that stay where they are, and only a breakpoint proves that.
-func (s *Scene) discount(f *Finding) {
-	switch {
-	case !s.Live, s.Ambiguous, f.Basis == Alternative, f.Basis == Guessed && !s.Unread.IsZero():
-		f.atMost(Possible)
-	case len(s.waiters) == 0, s.proven:
-	case f.Basis == Read && f.Kind == Deadlock && s.Watched > 0 && !s.traffic && !slices.ContainsFunc(f.Culprits, changedWait):
-		f.atMost(Likely)
-	default:
-		f.atMost(Possible)
-	}
-	unsettled := s.waiters.Any(func(m *job.Member) bool { return m.State == job.Blocked && !m.Steady })
-	f.Undecided = f.Undecided || s.brief() && (!s.proven || unsettled)
-}
-
-// brief reports whether the job is live and was looked at only briefly.
-func (s *Scene) brief() bool { return s.Live && s.Watched < briefLook }
-
-// changedWait reports whether the samples disagree on what the member waits for.
-func changedWait(m *job.Member) bool {
-	w := waitfor.First(m)
-	return m.State != job.Blocked || w == nil || w.Seen < len(m.Times)-m.From
+// OwnLog returns the events of a kind from the ends of this world's logs.
+func (s *Scene) OwnLog(kind snapshot.EventKind) events.Log {
+	// A log that was read by itself does not say which of several runs it is of.
+	return events.Of(s.Snapshot.Events).Where(func(e *snapshot.Event) bool {
+		return e.Kind == kind && (e.World == s.Name || e.World == "" && len(s.Snapshot.Worlds) < 2)
+	})
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 )
 
@@ -34,49 +36,49 @@ func (s *Scene) lockCycle(m *job.Member) bool {
 	return cycle
 }
 
-func (s *Scene) describeLock(f *Finding) {
+func (s *Scene) describeLock(f *finding) {
 	m := f.Culprits[0]
 	chain, cycle := s.lockChain(m)
 	first, last := chain[0], chain[len(chain)-1]
 	block := blockOf(first)
-	f.Summary = sentence(whoDoes(f.Culprits, "waits", "wait") + " for a lock")
-	subject := whoThere(f.Culprits[:1], "waits", "")
+	f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "waits", "wait") + " for a lock")
+	subject := words.WhoThere(f.Culprits[:1], "waits", "")
 
 	if block.Kind == snapshot.OnFileLock {
-		f.say("%s for a lock%s%s.", subject, object(block), at(first.Path))
+		f.Say("%s for a lock%s%s.", subject, object(block), words.At(first.Path))
 		if block.Owner != 0 {
-			f.say("Process %d (%s) holds it.", block.Owner, cmp.Or(block.OwnerName, "name not known"))
-			f.advise("See why process %d keeps the lock.", block.Owner)
+			f.Say("Process %d (%s) holds it.", block.Owner, cmp.Or(block.OwnerName, "name not known"))
+			f.Advise("See why process %d keeps the lock.", block.Owner)
 		} else {
-			f.advise("Its holder is not on this host: look for another job that has the file open, or a stale lock on the server.")
+			f.Advise("Its holder is not on this host: look for another job that has the file open, or a stale lock on the server.")
 		}
-		s.sayVictims(f, s.waiters)
+		s.sayVictims(f, s.Waiters)
 		return
 	}
 
-	f.say("%s for a mutex%s.", subject, inside(first.Path))
-	for i, owner := range chain[1:min(len(chain), maxListed)] {
-		doing := threadActivity(owner, 1)
+	f.Say("%s for a mutex%s.", subject, words.Inside(first.Path))
+	for i, owner := range chain[1:min(len(chain), words.MaxListed)] {
+		doing := words.ThreadActivity(owner, 1)
 		if cycle || i+2 < len(chain) {
-			doing = "waits for another mutex" + inside(owner.Path)
+			doing = "waits for another mutex" + words.Inside(owner.Path)
 		}
-		f.say("Its owner is %s, which %s.", threadName(owner), doing)
+		f.Say("Its owner is %s, which %s.", words.Thread(owner), doing)
+	}
+	if cycle { // which no other thread can break
+		f.Premise, f.Ranks = progress.RanksWait, nil
 	}
 	switch {
 	case cycle && len(chain) == 1:
-		f.Summary, f.Undecided = sentence(whoDoes(f.Culprits, "waits", "wait")+" for a mutex that the same thread owns"), false
-		f.advise("The thread takes the mutex twice; find the outer lock in its stack (--full).")
+		f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "waits", "wait") + " for a mutex that the same thread owns")
+		f.Advise("The thread takes the mutex twice; find the outer lock in its stack (--full).")
 	case cycle:
-		f.Summary, f.Undecided = "A cycle of locks among the threads of "+who(f.Culprits), false
-		f.say("That one's owner is thread %d: a cycle.", last.Block.Owner)
-		f.advise("Take the mutexes in the same order in every thread: compare %s with %s.", spot(first.Path.OwnFrame()), spot(last.Path.OwnFrame()))
+		f.Summary = "A cycle of locks among the threads of " + words.Who(f.Culprits)
+		f.Say("That one's owner is thread %d: a cycle.", last.Block.Owner)
+		f.Advise("Take the mutexes in the same order in every thread: compare %s with %s.", words.Spot(first.Path.OwnFrame()), words.Spot(last.Path.OwnFrame()))
 	case len(chain) > 1:
-		f.advise("See why %s keeps the mutex%s.", threadName(last), at(last.Path))
-		if last.State == job.Running && s.Watched < longLook {
-			f.Confidence = Possible
-		}
+		f.Advise("See why %s keeps the mutex%s.", words.Thread(last), words.At(last.Path))
 	default:
-		f.advise("The lock's owner could not be read; look for it among the other threads (--full).")
+		f.Advise("The lock's owner could not be read; look for it among the other threads (--full).")
 	}
-	s.sayVictims(f, s.waiters)
+	s.sayVictims(f, s.Waiters)
 }

@@ -2,25 +2,26 @@ package verdict
 
 import (
 	"slices"
-	"strings"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
 // mismatch finds members of one communicator that disagree on a collective.
-func mismatch(s *Scene) []Finding {
-	inCollectives := s.waiters.Where(func(m *job.Member) bool { return m.Kind().IsCollective() && !m.Busy })
+func mismatch(s *Scene) []finding {
+	inCollectives := s.Waiters.Where(func(m *job.Member) bool { return m.Kind().IsCollective() && !m.Busy })
 	pools := job.Split(inCollectives, s.commOf)
 	// Those whose communicator was not read may be on the only one that was.
 	if len(pools) == 2 && (s.commOf(pools[0][0]) == nil || s.commOf(pools[1][0]) == nil) {
 		pools = []job.Group{inCollectives}
 	}
-	var findings []Finding
+	var findings []finding
 	for _, pool := range pools {
-		if f, ok := s.mismatchIn(pool); ok && len(findings) < 2*maxListed {
+		if f, ok := s.mismatchIn(pool); ok && len(findings) < 2*words.MaxListed {
 			findings = append(findings, f)
 		}
 	}
@@ -43,68 +44,63 @@ func (s *Scene) twins(a, b *snapshot.Comm) bool {
 	return !members.IsZero() && members.Equal(s.Graph.MembersOf(b))
 }
 
-// equalCounts are the collectives in which all must give the same count. In
-// the others, a different datatype can make up for a different count.
-var equalCounts = map[string]bool{"MPI_Allreduce": true, "MPI_Reduce": true, "MPI_Scan": true, "MPI_Exscan": true}
-
-func (s *Scene) mismatchIn(pool job.Group) (Finding, bool) {
+func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 	comm := s.commOf(pool[0])
 	if slices.ContainsFunc(pool, func(m *job.Member) bool { return s.commOf(m) == nil }) {
 		comm = nil
 	}
-	// A rank without a share of the writing may leave a file call as early as a rooted one.
-	rooted := slices.ContainsFunc(pool, func(m *job.Member) bool { return m.Kind() == known.Rooted || strings.HasPrefix(m.Call(), "MPI_File_") })
+	leftEarly := pool.Any(func(m *job.Member) bool { return m.Has(known.MayLeaveEarly) })
 	whole := comm != nil && s.Graph.MembersOf(comm).Len() == len(pool)
 
 	if sides := job.Split(pool, (*job.Member).Call); len(sides) > 1 {
 		f := s.disagreement(sides, "collective", comm)
 		switch {
 		case comm == nil:
-			f.Basis, f.Confidence = Guessed, Possible
-			f.say("Their communicators are not known; on different ones, different collectives are in order.")
-			if len(s.outside) > 0 || s.waiters.Any(isFinalizing) {
-				f.Basis = Alternative
+			f.Link, f.Basis = progress.Guessed, progress.Lead
+			f.Say("Their communicators are not known; on different ones, different collectives are in order.")
+			if len(s.Outside) > 0 || s.Waiters.Any(isFinalizing) {
+				f.Link = progress.Alternative
 			}
-		case rooted && !whole:
+		case leftEarly && !whole:
 			return f, false // those in the other call may only be ahead, and a third holds all up
-		case rooted:
-			f.Confidence = Possible
-			f.say("A rank may leave a rooted or a file collective early, so one side may only be ahead of the other.")
+		case leftEarly:
+			f.Basis = progress.Lead
+			f.Say("A rank may leave such a collective before the others, so one side may only be ahead of the other.")
 		}
-		f.advise("Every rank must call a communicator's collectives in the same order; %s.", compare(minority(sides), largestFirst(sides)[0]))
+		f.Advise("Every rank must call a communicator's collectives in the same order; %s.", words.Compare(minority(sides), job.LargestFirst(sides)[0]))
 		return f, true
 	}
-	if comm == nil || rooted && !whole {
-		return Finding{}, false
+	if comm == nil || leftEarly && !whole {
+		return finding{}, false
 	}
 	call := pool[0].Call()
 	// In a series of rooted calls, those that are done with one wait in the next.
-	serial := rooted && (s.traffic || len(pool.ByClass()) > 1)
+	serial := leftEarly && (s.Sign != progress.NoSign || len(pool.ByClass()) > 1)
 	if sides := splitByArg(pool, func(w *snapshot.Wait) snapshot.Arg { return w.Root }); len(sides) > 1 {
 		f := s.disagreement(sides, "root of "+call, comm)
 		if serial {
-			f.Confidence = Possible
-			f.say("These may be two calls in a row, of which some ranks have rightly left the first.")
+			f.Basis = progress.Lead
+			f.Say("These may be two calls in a row, of which some ranks have rightly left the first.")
 		}
-		f.advise("All must name the same root; see how it is computed%s.", startAt(pool))
+		f.Advise("All must name the same root; see how it is computed%s.", words.StartAt(pool))
 		return f, true
 	}
-	counted := equalCounts[call] || call == "MPI_Bcast" || call == "MPI_Allgather" || call == "MPI_Alltoall"
+	counted := pool[0].Has(known.EqualCounts | known.EqualBytes)
 	if sides := splitByArg(pool, func(w *snapshot.Wait) snapshot.Arg { return w.Count }); len(sides) > 1 && counted {
 		f := s.disagreement(sides, "count of "+call, comm)
 		var counts []string
 		for _, side := range sides {
-			counts = append(counts, whoDoes(side, "gives ", "give ")+number(int(waitfor.First(side[0]).Count.Value)))
+			counts = append(counts, words.WhoDoes(side, "gives ", "give ")+words.Number(int(waitfor.First(side[0]).Count.Value)))
 		}
-		f.Evidence = slices.Insert(f.Evidence, 0, sentence(list(counts)+"."))
-		if !equalCounts[call] || serial {
-			f.Confidence = Possible
-			f.say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
+		f.Lead(0, "%s.", words.List(counts))
+		if !pool[0].Has(known.EqualCounts) || serial {
+			f.Basis = progress.Lead
+			f.Say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
 		}
-		f.advise("All must give the same amount of data; see how the count is computed%s.", startAt(pool))
+		f.Advise("All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
 		return f, true
 	}
-	return Finding{}, false
+	return finding{}, false
 }
 
 // splitByArg parts those of a group whose argument was read by its value.
@@ -115,7 +111,7 @@ func splitByArg(g job.Group, arg func(*snapshot.Wait) snapshot.Arg) []job.Group 
 
 // mixedUpDuplicates finds ranks in one collective, but on different duplicates
 // of a communicator, where each waits for the others.
-func (s *Scene) mixedUpDuplicates(pools []job.Group) []Finding {
+func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 	type use struct{ call, members string }
 	var uses []use
 	sides := map[use][]job.Group{}
@@ -127,47 +123,48 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []Finding {
 			}
 		}
 	}
-	var findings []Finding
-	for _, u := range uses[:min(len(uses), maxListed)] {
+	var findings []finding
+	for _, u := range uses[:min(len(uses), words.MaxListed)] {
 		f := s.disagreement(sides[u], "communicator of "+u.call, nil)
-		if known.KindOf(u.call) == known.Rooted {
-			f.Confidence = Possible
+		if known.TraitsOf(u.call).Has(known.MayLeaveEarly) {
+			f.Basis = progress.Lead
 		}
-		f.say("The communicators have the same members, and each side waits for the other.")
-		f.advise("Pass the same communicator on every rank, or use them in the same order%s.", startAt(slices.Concat(sides[u]...)))
+		f.Say("The communicators have the same members, and each side waits for the other.")
+		f.Advise("Pass the same communicator on every rank, or use them in the same order%s.", words.StartAt(slices.Concat(sides[u]...)))
 		findings = append(findings, f)
 	}
 	return findings
 }
 
 // disagreement blames the smaller sides.
-func (s *Scene) disagreement(sides []job.Group, about string, comm *snapshot.Comm) Finding {
-	sides = largestFirst(sides)
-	f := Finding{Kind: CollectiveMismatch, Confidence: Likely, Call: sides[0][0].Call(), Summary: "Ranks disagree on the " + about}
+func (s *Scene) disagreement(sides []job.Group, about string, comm *snapshot.Comm) finding {
+	sides = job.LargestFirst(sides)
+	f := newFinding(CollectiveMismatch, progress.Pattern, progress.CallsConflict)
+	f.Call, f.Summary, f.Ranks = sides[0][0].Call(), "Ranks disagree on the "+about, slices.Concat(sides...)
 	tie := sides[0].Count() == sides[1].Count()
 	if !tie {
 		f.blame(minority(sides))
-		f.Summary = sentence(whoDoes(f.Culprits, "differs", "differ") + " from the rest in the " + about)
+		f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "differs", "differ") + " from the rest in the " + about)
 	} else if s.Live {
 		f.blame(slices.Concat(sides...))
 	}
 	if about == "collective" && !tie {
-		f.Summary = sentence(whoDoes(f.Culprits, "is", "are") + " in another collective than the rest")
+		f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "is", "are") + " in another collective than the rest")
 	}
-	for _, side := range sides[1:min(len(sides), maxListed)] {
+	for _, side := range sides[1:min(len(sides), words.MaxListed)] {
 		f.sayWaiting(side)
 	}
 	f.sayWaiting(sides[0])
 	if comm != nil {
-		f.say("All of these are on %s.", commWords(comm))
+		f.Say("All of these are on %s.", words.Comm(comm))
 	}
 	if tie {
-		f.say("Neither side is the majority, so either may be the wrong one.")
+		f.Say("Neither side is the majority, so either may be the wrong one.")
 	}
 	return f
 }
 
 // minority returns all sides but the largest.
 func minority(sides []job.Group) job.Group {
-	return slices.Concat(largestFirst(sides)[1:]...)
+	return slices.Concat(job.LargestFirst(sides)[1:]...)
 }

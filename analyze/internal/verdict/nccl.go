@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"hangdump/analyze/internal/events"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -30,26 +33,27 @@ var equalSizes = []string{"ALLREDUCE", "BROADCAST", "REDUCE", "ALLGATHER_BASE", 
 
 // ncclTimeouts compares what the ranks' watchdogs gave up on. All of them are
 // reporters, so it blames none.
-func ncclTimeouts(s *Scene) []Finding {
-	timeouts := s.log().of(snapshot.NCCLTimeout)
-	if len(timeouts) == 0 || s.Live && (len(s.movers) > 0 || len(s.waiters) == 0) {
+func ncclTimeouts(s *Scene) []finding {
+	timeouts := s.Log.Of(snapshot.NCCLTimeout)
+	if len(timeouts) == 0 || s.Live && (len(s.Movers) > 0 || len(s.Waiters) == 0) {
 		return nil
 	}
-	f := Finding{Kind: StuckInCall, Confidence: Possible, Summary: "NCCL operations timed out, and nothing shows a culprit"}
+	f := newFinding(StuckInCall, progress.Lead, progress.Happened)
+	f.Summary = "NCCL operations timed out, and nothing shows a culprit"
 	works := firstWorks(timeouts)
-	for _, w := range works[:min(len(works), maxListed)] {
-		f.say("%s timed out in %s.", cmp.Or(partyWords(snapshot.Party{Ranks: w.ranks}), "a rank"), w)
+	for _, w := range works[:min(len(works), words.MaxListed)] {
+		f.Say("%s timed out in %s.", cmp.Or(words.Party(snapshot.Party{Ranks: w.ranks}), "a rank"), w)
 	}
 	for i, a := range works {
-		for _, b := range works[i+1 : min(len(works), i+maxListed)] {
+		for _, b := range works[i+1 : min(len(works), i+words.MaxListed)] {
 			if about := disagreeOn(a, b); about != "" && f.Kind == StuckInCall {
 				f.Kind, f.Summary = CollectiveMismatch, "Ranks disagree on the "+about+" of NCCL operation "+strconv.Itoa(a.sequence)
-				f.advise("Every rank of a group must make the same calls with the same sizes; TORCH_DISTRIBUTED_DEBUG=DETAIL names the first that differs.")
+				f.Advise("Every rank of a group must make the same calls with the same sizes; TORCH_DISTRIBUTED_DEBUG=DETAIL names the first that differs.")
 			}
 		}
 	}
 	if n := len(works); n > 1 && works[0].group == works[n-1].group && works[0].sequence < works[n-1].sequence && !works[0].ranks.IsZero() {
-		f.say("If these are one group, %s %s behind, by %d operations.", rankWords(works[0].ranks), plural(works[0].ranks.Len(), "is", "are"), works[n-1].sequence-works[0].sequence)
+		f.Say("If these are one group, %s %s behind, by %d operations.", words.Ranks(works[0].ranks), words.Plural(works[0].ranks.Len(), "is", "are"), works[n-1].sequence-works[0].sequence)
 	}
 	var sets []ranges.Set
 	for _, e := range timeouts {
@@ -60,11 +64,11 @@ func ncclTimeouts(s *Scene) []Finding {
 		highest = span.Last
 	}
 	if silent := ranges.Between(0, highest).Minus(reporters); !silent.IsZero() {
-		f.say("%s printed no timeout here, and may be late.", rankWords(silent))
+		f.Say("%s printed no timeout here, and may be late.", words.Ranks(silent))
 	}
-	f.sayWaiting(s.waiters)
-	f.advise("Get every rank's stack before the watchdog fires: `hangdump collect --job ID`, or py-spy on the ranks that print nothing.")
-	return []Finding{f}
+	f.sayWaiting(s.Waiters)
+	f.Advise("Get every rank's stack before the watchdog fires: `hangdump collect --job ID`, or py-spy on the ranks that print nothing.")
+	return []finding{f}
 }
 
 func (w work) String() string {
@@ -82,10 +86,10 @@ func (w work) String() string {
 }
 
 // firstWorks returns each rank's earliest operation that timed out, in their order.
-func firstWorks(timeouts log) []work {
+func firstWorks(timeouts events.Log) []work {
 	var works []work
-	grouped := timeouts.where(func(e *snapshot.Event) bool { return e.Operation.Group != "" })
-	described := timeouts.where(func(e *snapshot.Event) bool { return e.Operation.Name != "" })
+	grouped := timeouts.Where(func(e *snapshot.Event) bool { return e.Operation.Group != "" })
+	described := timeouts.Where(func(e *snapshot.Event) bool { return e.Operation.Name != "" })
 	for _, e := range slices.Concat(described, grouped) {
 		w := work{operationID{sequence: -1}, strings.TrimLeft(e.Operation.Name, "_"), [2]snapshot.Arg{e.Operation.Elements, e.Operation.ElementsOut}, e.Reporter.Ranks}
 		if n, ok := e.Operation.Sequence.Exact(); ok {
@@ -93,7 +97,7 @@ func firstWorks(timeouts log) []work {
 		}
 		// The group is named on another line than the operation.
 		for _, other := range grouped {
-			if other.Operation.Sequence == e.Operation.Sequence && agree(other.Reporter, e.Reporter) {
+			if other.Operation.Sequence == e.Operation.Sequence && events.Agree(other.Reporter, e.Reporter) {
 				w.group = other.Operation.Group
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 )
 
@@ -14,35 +16,7 @@ type trace struct {
 	last  map[string]int
 }
 
-// noteNCCLCalls compares the calls that NCCL's own debug log lists. The log
-// does not say who shares a communicator, so what it shows is only possible.
-func noteNCCLCalls(s *Scene, f *Finding) {
-	if f.Kind != StuckInCall && f.Kind != Unknown && f.Kind != Straggler {
-		return
-	}
-	traces := map[int]*trace{}
-	for _, e := range s.ownLog(snapshot.NCCLCall) {
-		op := e.Operation
-		size, sequence := op.GroupSize, int(op.Sequence.Value)
-		if traces[size] == nil {
-			traces[size] = &trace{map[int]map[string]string{}, map[string]int{}}
-		}
-		t, process := traces[size], partyWords(e.Reporter)
-		if t.calls[sequence] == nil {
-			t.calls[sequence] = map[string]string{}
-		}
-		t.calls[sequence][process] = fmt.Sprintf("%s of %d elements of type %d", op.Name, op.Elements.Value, op.DataType.Value)
-		t.last[process] = max(t.last[process], sequence)
-	}
-	for _, size := range slices.Backward(slices.Sorted(maps.Keys(traces))) {
-		// More processes than members are several communicators.
-		if t := traces[size]; len(t.last) <= size && (t.sayDisagreement(f) || t.sayLag(f)) {
-			return
-		}
-	}
-}
-
-func (t *trace) sayDisagreement(f *Finding) bool {
+func (t *trace) sayDisagreement(f *finding) bool {
 	for _, sequence := range slices.Sorted(maps.Keys(t.calls)) {
 		sides := map[string][]string{}
 		for _, process := range slices.Sorted(maps.Keys(t.calls[sequence])) {
@@ -57,22 +31,22 @@ func (t *trace) sayDisagreement(f *Finding) bool {
 		for i, call := range calls {
 			calls[i] = call + " in " + processWords(sides[call])
 		}
-		f.lead(0, "In NCCL's log, the call with opCount %x is %s.", sequence, list(calls))
-		f.urge("If these share a communicator, make them agree on the order and the sizes of its calls.")
+		f.Lead(0, "In NCCL's log, the call with opCount %x is %s.", sequence, words.List(calls))
+		f.Urge("If these share a communicator, make them agree on the order and the sizes of its calls.")
 		if f.Kind != Straggler {
-			f.Kind, f.Confidence, f.Summary = CollectiveMismatch, Possible, fmt.Sprintf("Ranks disagree on NCCL's call with opCount %x", sequence)
+			f.Kind, f.Basis, f.Summary = CollectiveMismatch, progress.Lead, fmt.Sprintf("Ranks disagree on NCCL's call with opCount %x", sequence)
 		}
 		return true
 	}
 	return false
 }
 
-func (t *trace) sayLag(f *Finding) bool {
+func (t *trace) sayLag(f *finding) bool {
 	numbers := slices.Collect(maps.Values(t.last))
 	least, most := slices.Min(numbers), slices.Max(numbers)
 	if least < most {
 		behind := slices.DeleteFunc(slices.Sorted(maps.Keys(t.last)), func(process string) bool { return t.last[process] != least })
-		f.lead(1, "In NCCL's log, %s got only to opCount %x, and others to %x.", processWords(behind), least, most)
+		f.Lead(1, "In NCCL's log, %s got only to opCount %x, and others to %x.", processWords(behind), least, most)
 	}
 	return least < most
 }
@@ -81,5 +55,33 @@ func processWords(processes []string) string {
 	if len(processes) == 1 {
 		return processes[0]
 	}
-	return number(len(processes)) + " processes"
+	return words.Number(len(processes)) + " processes"
+}
+
+// compareLoggedCalls compares the calls that NCCL's own debug log lists. The log
+// does not say who shares a communicator, so what it shows is only possible.
+func (s *Scene) compareLoggedCalls(f *finding) {
+	if f.Kind != StuckInCall && f.Kind != Unknown && f.Kind != Straggler {
+		return
+	}
+	traces := map[int]*trace{}
+	for _, e := range s.OwnLog(snapshot.NCCLCall) {
+		op := e.Operation
+		size, sequence := op.GroupSize, int(op.Sequence.Value)
+		if traces[size] == nil {
+			traces[size] = &trace{map[int]map[string]string{}, map[string]int{}}
+		}
+		t, process := traces[size], words.Party(e.Reporter)
+		if t.calls[sequence] == nil {
+			t.calls[sequence] = map[string]string{}
+		}
+		t.calls[sequence][process] = fmt.Sprintf("%s of %d elements of type %d", op.Name, op.Elements.Value, op.DataType.Value)
+		t.last[process] = max(t.last[process], sequence)
+	}
+	for _, size := range slices.Backward(slices.Sorted(maps.Keys(traces))) {
+		// More processes than members are several communicators.
+		if t := traces[size]; len(t.last) <= size && (t.sayDisagreement(f) || t.sayLag(f)) {
+			return
+		}
+	}
 }

@@ -6,24 +6,26 @@ import (
 	"net/netip"
 	"slices"
 
-	"hangdump/analyze/internal/advice"
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 )
 
-// A holding is the hosts that have one address.
-type holding struct {
-	device string
-	hosts  []string
+// A Holding is the hosts that have one address.
+type Holding struct {
+	Device string
+	Hosts  []string
 }
 
-func (s *Scene) addresses() map[netip.Addr]holding {
-	held := map[netip.Addr]holding{}
+// Addresses returns who holds each address of the job's hosts.
+func (s *Scene) Addresses() map[netip.Addr]Holding {
+	held := map[netip.Addr]Holding{}
 	for _, host := range s.Snapshot.Hosts {
 		for _, device := range host.Interfaces {
 			for _, prefix := range device.Addresses {
-				if hosts := held[prefix.Addr()].hosts; !slices.Contains(lastOf(hosts), host.Name) {
-					held[prefix.Addr()] = holding{device.Name, append(hosts, host.Name)}
+				if hosts := held[prefix.Addr()].Hosts; !slices.Contains(lastOf(hosts), host.Name) {
+					held[prefix.Addr()] = Holding{device.Name, append(hosts, host.Name)}
 				}
 			}
 		}
@@ -33,23 +35,24 @@ func (s *Scene) addresses() map[netip.Addr]holding {
 
 func lastOf(list []string) []string { return list[max(len(list)-1, 0):] }
 
-// An attempt is a waiting rank's connection that gets no answer.
-type attempt struct {
+// An Attempt is a waiting rank's connection that gets no answer.
+type Attempt struct {
 	from  *job.Member
-	to    netip.AddrPort
+	To    netip.AddrPort
 	hosts []string // that hold the address
 }
 
-// attempts returns those that lead to a host of the job, and those that lead elsewhere.
-func (s *Scene) attempts() (inside, outside []attempt) {
-	if len(s.dialling) == 0 {
+// Attempts returns those that lead to a host of the job, and those that lead elsewhere.
+func (s *Scene) Attempts() (inside, outside []Attempt) {
+	dialling := s.Waiters.Where(func(m *job.Member) bool { return len(m.Connections) > 0 })
+	if len(dialling) == 0 {
 		return nil, nil
 	}
-	held := s.addresses()
-	for _, m := range s.dialling {
+	held := s.Addresses()
+	for _, m := range dialling {
 		for _, c := range m.Connections {
 			to, err := netip.ParseAddrPort(c.Remote)
-			if a := (attempt{m, to, held[to.Addr()].hosts}); len(a.hosts) > 0 {
+			if a := (Attempt{m, to, held[to.Addr()].Hosts}); len(a.hosts) > 0 {
 				inside = append(inside, a)
 			} else if err == nil {
 				outside = append(outside, a)
@@ -61,26 +64,24 @@ func (s *Scene) attempts() (inside, outside []attempt) {
 
 // unanswered blames the host that all connections without an answer have at one
 // end. It goes before the causes: messages that never leave make any pattern of waits.
-func unanswered(s *Scene) []Finding {
-	attempts, _ := s.attempts()
-	if len(attempts) == 0 || len(s.movers) > 0 {
+func unanswered(s *Scene) []finding {
+	attempts, _ := s.Attempts()
+	if len(attempts) == 0 || len(s.Movers) > 0 {
 		return nil
 	}
 	// A full queue of connections loses a SYN too, and gets over it in seconds.
-	f := Finding{Kind: Unreachable, Confidence: Likely, Undecided: s.brief()}
-	if !s.proven && s.brief() {
-		f.Confidence = Possible
-	}
+	f := newFinding(Unreachable, progress.Pattern, progress.SymptomLasts)
 	ends, dialled := map[string]int{}, map[string]int{}
 	for _, a := range attempts {
 		if len(a.hosts) > 1 {
-			f.Summary = fmt.Sprintf("Ranks try to connect to %s, which several hosts hold", a.to.Addr())
-			f.sayAttempts(attempts)
-			f.sayWaiting(s.waiters)
-			return []Finding{f}
+			f.Summary = fmt.Sprintf("Ranks try to connect to %s, which several hosts hold", a.To.Addr())
+			SayAttempts(&f.Text, attempts)
+			f.sayWaiting(s.Waiters)
+			return []finding{f}
 		}
 		dialled[a.hosts[0]]++
-		if ends[a.hosts[0]]++; a.from.Host != a.hosts[0] {
+		ends[a.hosts[0]]++
+		if a.from.Host != a.hosts[0] {
 			ends[a.from.Host]++
 		}
 	}
@@ -94,7 +95,7 @@ func unanswered(s *Scene) []Finding {
 	hosts, ports := ranges.FoldHosts(common), portWords(attempts)
 	switch {
 	case len(common) > 1:
-		f.Summary, f.Confidence = "Connections to "+hosts+" get no answer, on "+ports, Possible
+		f.Summary, f.Basis = "Connections to "+hosts+" get no answer, on "+ports, progress.Lead
 	case dialled[common[0]] == len(attempts):
 		f.Summary = "Connections to " + hosts + " get no answer, on " + ports
 	case dialled[common[0]] == 0:
@@ -102,27 +103,28 @@ func unanswered(s *Scene) []Finding {
 	default:
 		f.Summary = "Connections to and from " + hosts + " get no answer, on " + ports
 	}
-	f.sayAttempts(attempts)
-	f.sayWaiting(s.waiters)
-	f.advise("Have the firewall and the routes of %s checked for TCP %s; the host itself answers.", hosts, ports)
+	SayAttempts(&f.Text, attempts)
+	f.sayWaiting(s.Waiters)
+	f.Advise("Have the firewall and the routes of %s checked for TCP %s; the host itself answers.", hosts, ports)
 	if len(common) == 1 {
-		f.advise("Run again with --exclude=%s.", hosts)
+		f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s.", hosts)
 	}
-	return []Finding{f}
+	return []finding{f}
 }
 
-func portWords(attempts []attempt) string {
+func portWords(attempts []Attempt) string {
 	var numbers []int
 	for _, a := range attempts {
-		numbers = append(numbers, int(a.to.Port()))
+		numbers = append(numbers, int(a.To.Port()))
 	}
-	if ports := ranges.Of(numbers...); ports.Len() <= maxListed {
-		return plural(ports.Len(), "port ", "ports ") + ports.String()
+	if ports := ranges.Of(numbers...); ports.Len() <= words.MaxListed {
+		return words.Plural(ports.Len(), "port ", "ports ") + ports.String()
 	}
 	return fmt.Sprintf("ports from %d to %d", slices.Min(numbers), slices.Max(numbers))
 }
 
-func (f *Finding) sayAttempts(attempts []attempt) {
+// SayAttempts says who gets no answer from where.
+func SayAttempts(t *words.Text, attempts []Attempt) {
 	var from job.Group
 	var to []string
 	listed := map[netip.AddrPort]bool{}
@@ -130,69 +132,12 @@ func (f *Finding) sayAttempts(attempts []attempt) {
 		if len(from) == 0 || from[len(from)-1] != a.from {
 			from = append(from, a.from)
 		}
-		if !listed[a.to] {
-			if listed[a.to], to = true, append(to, a.to.String()); len(a.hosts) == 1 {
+		if !listed[a.To] {
+			listed[a.To], to = true, append(to, a.To.String())
+			if len(a.hosts) == 1 {
 				to[len(to)-1] += " (" + a.hosts[0] + ")"
 			}
 		}
 	}
-	f.say("%s on %s %s no answer from %s, in state %s.", who(from), ranges.FoldHosts(from.Hosts()), plural(len(from), "gets", "get"), list(to), from[0].Connections[0].State)
-}
-
-// noteNetwork adds the connections that decided nothing, and an address that several hosts hold.
-func noteNetwork(s *Scene, f *Finding) {
-	if f.Kind == Progressing {
-		return
-	}
-	inside, outside := s.attempts()
-	if f.Kind != Unreachable && len(inside) > 0 {
-		f.sayAttempts(inside)
-	}
-	if !f.blamesNoCode(s) {
-		return
-	}
-	if len(outside) > 0 {
-		f.sayAttempts(outside)
-	}
-	held := s.addresses()
-	dialled := func(address netip.Addr) bool {
-		return slices.ContainsFunc(inside, func(a attempt) bool { return a.to.Addr() == address })
-	}
-	shared := slices.DeleteFunc(slices.SortedFunc(maps.Keys(held), netip.Addr.Compare), func(a netip.Addr) bool { return len(held[a].hosts) < 2 })
-	if len(shared) == 0 || s.oneHost() {
-		return
-	}
-	address := shared[max(slices.IndexFunc(shared, dialled), 0)]
-	h := held[address]
-	setting, isSet := advice.Excluding(s.situation(), h.device)
-	if isSet && !dialled(address) {
-		return
-	}
-	said := fmt.Sprintf("The address %s (%s) is on each of %s, so a rank that dials it never reaches another host.", address, h.device, ranges.FoldHosts(h.hosts))
-	if f.Kind != StuckInCall && !dialled(address) {
-		f.say("%s", said)
-		f.advise("Set %s.", setting)
-		return
-	}
-	f.lead(1, "%s", said)
-	f.urge("Set %s, and run again.", setting)
-}
-
-// blamesNoCode reports whether the finding leaves the transport as a possible cause.
-func (f *Finding) blamesNoCode(s *Scene) bool {
-	switch f.Kind {
-	case StuckInCall, Unreachable, Startup:
-		return true
-	case FanIn:
-		return s.waiters.Any(s.matched)
-	}
-	return false
-}
-
-func (s *Scene) oneHost() bool {
-	return s.Live && s.Unread.IsZero() && len(s.Silent) == 0 && onOneHost(s.Members)
-}
-
-func onOneHost(g job.Group) bool {
-	return len(g) > 0 && g[0].Host != "" && !slices.ContainsFunc(g, func(m *job.Member) bool { return m.Host != g[0].Host })
+	t.Say("%s on %s %s no answer from %s, in state %s.", words.Who(from), ranges.FoldHosts(from.Hosts()), words.Plural(len(from), "gets", "get"), words.List(to), from[0].Connections[0].State)
 }

@@ -5,22 +5,24 @@ import (
 	"time"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
 // spin finds threads that burn CPU in one place, in processes that make no MPI call.
-func spin(s *Scene) []Finding {
+func spin(s *Scene) []finding {
 	if !s.Live || len(s.Members) > 1 && s.Members.Any(func(m *job.Member) bool { return m.Rank != snapshot.NoRank }) ||
 		s.Members.Any(func(m *job.Member) bool { return m.Call() != "" }) {
 		return nil
 	}
-	f := Finding{Kind: Spin, Confidence: Possible, Undecided: s.brief()}
+	f := newFinding(Spin, progress.Pattern, progress.SuspectsBusy)
 	var culprits job.Group
 	for _, m := range s.Members {
 		var burning []job.Thread
 		var ticks uint32
-		_, late := s.team(m)
+		_, late := m.Team(s.Paths)
 		for _, t := range m.Threads(s.Paths) {
 			// These burn CPU only as their way to wait.
 			if t.State == job.OnGPU || t.Path.Within == known.NCCL || t.Path.Helper || t.Path.Within == known.OpenMP && (t.Idle || len(late) > 0) {
@@ -35,32 +37,30 @@ func spin(s *Scene) []Finding {
 		if len(burning) == 0 || m.Watched() == 0 {
 			continue
 		}
-		if culprits = append(culprits, m); len(culprits) > maxListed {
+		if culprits = append(culprits, m); len(culprits) > words.MaxListed {
 			continue
 		}
 		var names, places []string
 		for _, t := range burning {
-			names = append(names, threadName(t))
-			if place := inside(t.Path); place != "" && !slices.Contains(places, place[1:]) {
+			names = append(names, words.Thread(t))
+			if place := words.Inside(t.Path); place != "" && !slices.Contains(places, place[1:]) {
 				places = append(places, place[1:])
 			}
 		}
 		percent := 100 * time.Duration(ticks) * snapshot.Tick / m.Watched()
-		f.say("%s %d%% CPU in %s for %s: %s.", whoThere(job.Group{m}, "burnt", ""), int(percent), plural(len(burning), "one thread", number(len(burning))+" threads"), span(m.Watched()), list(names))
+		f.Say("%s %d%% CPU in %s for %s: %s.", words.WhoThere(job.Group{m}, "burnt", ""), int(percent), words.Plural(len(burning), "one thread", words.Number(len(burning))+" threads"), words.Span(m.Watched()), words.List(names))
 		if len(places) > 0 {
-			f.say("%s stayed %s.", plural(len(burning), "It", "They"), list(places))
+			f.Say("%s stayed %s.", words.Plural(len(burning), "It", "They"), words.List(places))
 		}
 	}
 	if len(culprits) == 0 {
 		return nil
 	}
 	f.blame(culprits)
-	f.Summary = sentence(whoDoes(culprits, "spins", "spin") + " in one place")
-	if s.Watched >= longLook {
-		f.Confidence = Likely
-	} else {
-		f.say("A long computation in one function looks the same.")
+	f.Summary = words.Sentence(words.WhoDoes(culprits, "spins", "spin") + " in one place")
+	if s.Rate(f.Claim).Confidence == progress.Possible {
+		f.Say("A long computation in one function looks the same.")
 	}
-	f.advise("See what should end that loop; if another thread should, check the atomics and barriers, and try another compiler or less optimisation.")
-	return []Finding{f}
+	f.Advise("See what should end that loop; if another thread should, check the atomics and barriers, and try another compiler or less optimisation.")
+	return []finding{f}
 }

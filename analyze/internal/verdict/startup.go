@@ -2,66 +2,64 @@ package verdict
 
 import (
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/symbolize/known"
 )
 
 // startup finds ranks in MPI_Init, and those that never joined them.
-func startup(s *Scene) []Finding {
-	starting := s.waiters.Where(func(m *job.Member) bool { return m.Kind() == known.Init })
-	if len(starting) == 0 || len(s.movers) > 0 {
+func startup(s *Scene) []finding {
+	starting := s.Waiters.Where(func(m *job.Member) bool { return m.Kind() == known.Init })
+	if len(starting) == 0 || len(s.Movers) > 0 {
 		return nil
 	}
-	f := Finding{Kind: Startup, Confidence: Possible, Summary: "The job is stuck in " + starting[0].Call(), Undecided: s.brief()}
+	f := newFinding(Startup, progress.Lead, progress.SymptomLasts)
+	f.Summary = "The job is stuck in " + starting[0].Call()
 	// Once some are past MPI_Init, a rank outside MPI may be past it too.
-	if len(starting) == len(s.waiters) {
-		f.blame(s.outside)
+	if len(starting) == len(s.Waiters) {
+		f.blame(s.Outside.Where(func(m *job.Member) bool { return !m.Settled }))
 	}
 	absent := s.Gone
 	if len(s.Silent) > 0 {
 		absent, f.Hosts = ranges.Union(absent, s.Unread), append(f.Hosts, s.Silent...)
 	}
 	f.Suspects = ranges.Union(f.Suspects, absent)
-	for i, class := range largestFirst(f.Culprits.ByClass()) {
-		if i < maxListed {
-			f.say("%s not called it, and %s.", whoThere(class, "has", "have"), activity(class))
+	for i, class := range job.LargestFirst(f.Culprits.ByClass()) {
+		if i < words.MaxListed {
+			f.Say("%s not called it, and %s.", words.WhoThere(class, "has", "have"), words.Activity(class))
 		}
 	}
 	if !s.Gone.IsZero() {
-		f.say("%s no process: never started, or ended.", rankWords(s.Gone)+plural(s.Gone.Len(), " has", " have"))
+		f.Say("%s no process: never started, or ended.", words.Ranks(s.Gone)+words.Plural(s.Gone.Len(), " has", " have"))
 		f.Hosts = append(f.Hosts, s.emptyHosts()...)
-		f.advise("Look in the job's output for a failed prolog, a missing file or an exit of %s.", rankWords(s.Gone))
+		f.Advise("Look in the job's output for a failed prolog, a missing file or an exit of %s.", words.Ranks(s.Gone))
 	}
 	if len(s.Silent) > 0 {
-		f.say("No answer came from %s.", ranges.FoldHosts(s.Silent))
-		f.advise("Check %s, or leave it out with --exclude.", ranges.FoldHosts(s.Silent))
+		f.Say("No answer came from %s.", ranges.FoldHosts(s.Silent))
+		f.AdviseOn(words.ExcludeHost, "Check %s, or leave it out with --exclude.", ranges.FoldHosts(s.Silent))
 	}
 	f.sayWaiting(starting)
-	f.sayWaiting(s.waiters.Where(func(m *job.Member) bool { return m.Kind() != known.Init }))
+	f.sayWaiting(s.Waiters.Where(func(m *job.Member) bool { return m.Kind() != known.Init }))
 
 	switch {
 	case len(f.Culprits) > 0:
-		f.advise("See why %s not reach %s%s.", whoDoes(f.Culprits, "does", "do"), f.Call, startAt(f.Culprits))
+		f.Advise("See why %s not reach %s%s.", words.WhoDoes(f.Culprits, "does", "do"), f.Call, words.StartAt(f.Culprits))
 	case f.Suspects.IsZero():
-		f.say("Nothing shows a rank that did not join; a large job can take minutes to start.")
-		f.advise("Check that the hosts resolve one another's names and share a network, and that the launcher's PMI (srun --mpi) suits this MPI.")
-		f.advise("Bisect the host list to find a host that spoils the start.")
+		f.Say("Nothing shows a rank that did not join; a large job can take minutes to start.")
+		f.Advise("Check that the hosts resolve one another's names and share a network, and that the launcher's PMI (srun --mpi) suits this MPI.")
+		f.Advise("Bisect the host list to find a host that spoils the start.")
 	}
 	if !f.Suspects.IsZero() {
-		f.Summary = sentence(rankWords(f.Suspects) + " never joined " + f.Call)
-		slow := f.Culprits.Where(func(m *job.Member) bool { return m.State == job.Running || !m.Steady || !s.proven })
-		if s.Live && len(slow) == 0 && !s.Ambiguous && len(s.Silent) == 0 {
-			f.Confidence = Likely
+		f.Summary = words.Sentence(words.Ranks(f.Suspects) + " never joined " + f.Call)
+		if s.Live && !s.Ambiguous && len(s.Silent) == 0 {
+			f.Basis = progress.Pattern
 		}
 	}
-	return []Finding{f}
-}
-
-func startAt(g job.Group) string {
-	if places := spots(g); len(places) > 0 {
-		return "; start at " + list(places)
+	if len(f.Culprits) > 0 {
+		f.Premise, f.Ranks = progress.SuspectsBlocked, f.Culprits
 	}
-	return ""
+	return []finding{f}
 }
 
 // emptyHosts returns the job's hosts that answered and run no rank, where the

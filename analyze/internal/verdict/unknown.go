@@ -1,24 +1,54 @@
 package verdict
 
+import (
+	"hangdump/analyze/internal/events"
+	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
+	"hangdump/collect/snapshot"
+)
+
 // unknown says what was seen, and what to collect next.
-func unknown(s *Scene) []Finding {
-	f := Finding{Kind: Unknown, Confidence: Possible, Summary: "Nothing shows a cause", Undecided: s.brief() && len(s.Members) > 0}
+func unknown(s *Scene) []finding {
+	f := newFinding(Unknown, progress.Lead, progress.SymptomLasts)
+	f.Summary = "Nothing shows a cause"
 	switch {
 	case len(s.Members) == 0:
-		f.say("There is no stack of a rank to judge.")
-	case len(s.waiters) == 0:
-		f.say("No process that was seen waits in MPI.")
+		f.Say("There is no stack of a rank to judge.")
+	case len(s.Waiters) == 0:
+		f.Say("No process that was seen waits in MPI.")
 	}
-	for i, class := range largestFirst(s.outside.ByClass()) {
-		if i < maxListed {
-			f.say("%s %s.", who(class), activity(class))
+	for i, class := range job.LargestFirst(s.Outside.ByClass()) {
+		if i < words.MaxListed {
+			f.Say("%s %s.", words.Who(class), words.Activity(class))
 		}
 	}
-	f.sayWaiting(s.waiters)
+	f.sayWaiting(s.Waiters)
 	if s.Live && len(s.Members) > 0 {
-		f.advise("It may be in a long phase of work: collect again in a few minutes, and give both snapshots to `hangdump analyze`.")
+		f.Advise("It may be in a long phase of work: collect again in a few minutes, and give both snapshots to `hangdump analyze`.")
 	} else {
-		f.advise("Get every rank's stack while the job hangs: `hangdump collect --job ID`.")
+		f.Advise("Get every rank's stack while the job hangs: `hangdump collect --job ID`.")
 	}
-	return []Finding{f}
+	if len(s.Members) == 0 {
+		f.sayEnd(s.Log)
+	}
+	for _, class := range s.Outside.ByClass() {
+		if _, late := class[0].Team(s.Paths); len(late) > 0 {
+			f.Summary = "An OpenMP team waits for a thread that has not arrived"
+		}
+	}
+	return []finding{f}
+}
+
+// sayEnd makes the end of the job the headline, where nothing else is known.
+func (f *finding) sayEnd(all events.Log) {
+	switch {
+	case len(all.Of(snapshot.TimeLimit)) > 0:
+		f.Summary = "The job ran into its time limit, and nothing shows why"
+		f.Advise("It may only need more time: compare its last output with the time of its end.")
+	case len(all.Of(snapshot.Watchdog)) > 0:
+		f.Summary = "A watchdog ended the job, and nothing shows why"
+	case len(all.Of(snapshot.Cancelled, snapshot.Terminated)) > 0:
+		f.Summary = "The job was ended from outside, and nothing shows why"
+	}
 }

@@ -1,11 +1,15 @@
 package verdict
 
-import "hangdump/collect/ranges"
+import (
+	"hangdump/analyze/internal/progress"
+	"hangdump/analyze/internal/words"
+	"hangdump/collect/ranges"
+)
 
 // unreachable blames the hosts that did not answer, when the ranks that were
 // read wait and none of them explains it.
-func unreachable(s *Scene) []Finding {
-	if len(s.Silent) == 0 || len(s.waiters) == 0 {
+func unreachable(s *Scene) []finding {
+	if len(s.Silent) == 0 || len(s.Waiters) == 0 {
 		return nil
 	}
 	awaited := s.Graph.AwaitedUnread()
@@ -13,17 +17,18 @@ func unreachable(s *Scene) []Finding {
 		return nil
 	}
 	hosts := ranges.FoldHosts(s.Silent)
-	f := Finding{Kind: Unreachable, Confidence: Possible, Summary: "The waits end at " + hosts + ", which does not answer", Hosts: s.Silent, Suspects: s.Unread}
-	if s.proven && !s.Unread.IsZero() {
-		f.Confidence = Likely
+	f := newFinding(Unreachable, progress.Lead, progress.RanksWait)
+	f.Summary, f.Hosts, f.Suspects = "The waits end at "+hosts+", which does not answer", s.Silent, s.Unread
+	if !s.Unread.IsZero() {
+		f.Basis = progress.Pattern
 	}
 	if s.Unread.IsZero() {
-		f.say("No answer came from %s.", hosts)
+		f.Say("No answer came from %s.", hosts)
 	} else {
-		f.say("No answer came from %s, so %s could not be read.", hosts, rankWords(s.Unread))
+		f.Say("No answer came from %s, so %s could not be read.", hosts, words.Ranks(s.Unread))
 	}
-	s.sayVictims(&f, s.waiters)
-	f.advise("Check %s (`scontrol show node`, ping), and tell the site. Silence does not say whether it is down or only cut off.", hosts)
-	f.advise("Run again with --exclude=%s.", hosts)
-	return []Finding{f}
+	s.sayVictims(&f, s.Waiters)
+	f.Advise("Check %s (`scontrol show node`, ping), and tell the site. Silence does not say whether it is down or only cut off.", hosts)
+	f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s.", hosts)
+	return []finding{f}
 }

@@ -152,7 +152,7 @@ func (g *Graph) target(m *job.Member, w *snapshot.Wait, hubs *[]hubKey) (int, bo
 	case w.Direction == snapshot.Collective:
 		// Who has begun a non-blocking collective cannot be seen, and a group's
 		// creation involves only some of its communicator.
-		if !m.Kind().IsCollective() || w.Call == "MPI_Comm_create_group" {
+		if !m.Kind().IsCollective() || m.Has(known.OfSubgroup) {
 			return 0, false
 		}
 		return g.hub(w.Comm, w.Call, hubs)
@@ -219,10 +219,10 @@ func (g *Graph) hub(c *snapshot.Comm, call string, hubs *[]hubKey) (int, bool) {
 }
 
 // addHub leads from a collective to the members that have not entered it. Of
-// those that are missing from a rooted one, any may be past it already, so one
-// that can go on is taken to be enough.
+// those that are missing from one that may be left early, any may be past it
+// already, so one that can go on is taken to be enough.
 func (g *Graph) addHub(key hubKey) {
-	n := node{first: int32(len(g.edges)), any: key.call == "" || known.KindOf(key.call) == known.Rooted}
+	n := node{first: int32(len(g.edges)), any: key.call == "" || known.TraitsOf(key.call).Has(known.MayLeaveEarly)}
 	members := g.MembersOf(key.comm)
 	for rank := range members.Minus(g.world.Gone).Minus(g.world.Unread).All() {
 		m := g.world.Rank(rank)

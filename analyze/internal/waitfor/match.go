@@ -7,6 +7,7 @@ import (
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // An Answer is yes, no, or that what was read does not tell.
@@ -176,4 +177,36 @@ func IsWorld(c *snapshot.Comm) bool { return c != nil && c.Name == worldName }
 
 func commID(c *snapshot.Comm) string {
 	return fmt.Sprint(c.Context.Known(), c.Context.Value, c.Members)
+}
+
+// smallCount is the most elements that a message can have and still be sure to
+// arrive within a look, had it been sent.
+const smallCount = 1 << 20
+
+// IsBrief reports whether a wait cannot be for a long transfer: it is for little
+// data, or the peer's requests were all read and the other side is not among them.
+func (g *Graph) IsBrief(w *snapshot.Wait) bool {
+	count, counted := w.Count.Exact()
+	small := counted && count <= smallCount
+	if w.Direction == snapshot.Collective {
+		traits := known.TraitsOf(w.Call)
+		return traits.Has(known.NoData) || small && traits.Has(known.EqualCounts)
+	}
+	if w.Direction == snapshot.Probe || small && Receives(w) && g.Matched(w) == No {
+		return true
+	}
+	peer := g.Peer(w)
+	return peer != nil && g.Matched(w) == No && (!peer.Waiting() || peer.Kind() == known.Finalize || slices.ContainsFunc(peer.Waits, isListed))
+}
+
+func isListed(w snapshot.Wait) bool { return w.Listed }
+
+// AllMatched reports whether the other side of all the member's waits is posted.
+func (g *Graph) AllMatched(m *job.Member) bool {
+	for w := range Awaits(m) {
+		if g.Matched(w) != Yes {
+			return false
+		}
+	}
+	return First(m) != nil
 }

@@ -74,9 +74,6 @@ func (c Command) steps(ctx context.Context) ([]string, error) {
 	return steps, err
 }
 
-// factWorker names a process of the command that is no rank, and worked during the look.
-const factWorker snapshot.FactName = "worker-beside-ranks"
-
 // Collect implements Job.
 func (c Command) Collect(ctx context.Context, look collect.Look) (*snapshot.Snapshot, error) {
 	before := family(c.PID)
@@ -89,7 +86,7 @@ func (c Command) Collect(ctx context.Context, look collect.Look) (*snapshot.Snap
 		ranks[s.Processes[i].PID] = true
 	}
 	if name := worker(before, family(c.PID), ranks); name != "" {
-		s.Job.Facts = append(s.Job.Facts, snapshot.Fact{Name: factWorker, Value: name})
+		s.Job.Facts = append(s.Job.Facts, snapshot.Fact{Name: snapshot.JobWorker, Value: name})
 	}
 	return s, nil
 }

@@ -48,8 +48,8 @@ type Watchdog struct {
 	saved    string     // its snapshot
 }
 
-// vigilSamples is enough to tell a loop that only polls from work that polls now and then.
-const vigilSamples = 21
+// proofSamples are spread over the whole time that makes a hang.
+const proofSamples = 21
 
 // Run watches until ctx or the job ends, and reports whether it ended the job.
 func (w *Watchdog) Run(ctx context.Context) (killed bool) {
@@ -64,13 +64,14 @@ func (w *Watchdog) Run(ctx context.Context) (killed bool) {
 
 	// A job that turns out to be at work is left alone for longer each time.
 	for pause := w.After / 10; w.Signs.awaitSilence(ctx, min(pause, w.After/2)); {
-		spell, done := w.Signs.untilNext(ctx)
+		silence, done := w.Signs.untilNext(ctx)
 		if w.TrustSilence {
-			killed = w.trust(spell)
+			killed = w.trust(silence)
 		} else {
-			killed, pause = w.probe(spell, pause)
+			killed, pause = w.probe(silence, pause)
 		}
-		if done(); killed {
+		done()
+		if killed {
 			return true
 		}
 		w.reported = ""
@@ -91,39 +92,36 @@ func (w *Watchdog) beside(task func()) {
 }
 
 // probe looks at the ranks again and again for as long as one silence lasts.
-func (w *Watchdog) probe(spell context.Context, pause time.Duration) (killed bool, next time.Duration) {
+func (w *Watchdog) probe(silence context.Context, pause time.Duration) (killed bool, next time.Duration) {
 	var noticed, complained bool
 	for {
-		s, report, err := w.look(spell, w.glance())
-		if err == nil && motionOf(report) != analyze.Moving {
+		s, report, err := w.look(silence, w.glance())
+		if err == nil && report.Progress().Stalled {
 			// The breakpoints stay armed for the whole time that makes a hang.
-			s, report, err = w.look(spell, collect.Look{Samples: vigilSamples, Interval: w.After / (vigilSamples - 1), JobLogs: true})
+			s, report, err = w.look(silence, collect.Look{Samples: proofSamples, Interval: w.After / (proofSamples - 1), JobLogs: true})
 		}
 		pause = min(2*pause, w.After)
 		overdue := w.Signs.Silence() >= w.After
 		switch {
-		case spell.Err() != nil:
+		case silence.Err() != nil:
 			return false, pause
 		case err != nil:
 			if overdue && !complained {
 				w.Notice("no output for %s, and the ranks cannot be read: %v", w.After, err)
 				complained = true
 			}
-		case motionOf(report) == analyze.Moving:
-			if w.reported = ""; overdue && !noticed {
+		case !report.Progress().Stalled:
+			w.reported = ""
+			if overdue && !noticed {
 				w.Notice("possible livelock: no output for %s, but the ranks still communicate or move; the job runs on", w.After)
 				noticed = true
 			}
-		case !w.overtaken(spell, s, report):
-			_, doubt := report.Motion()
-			if name := snapshot.Lookup(s.Job.Facts, factWorker); name != "" {
-				doubt = name + " is at work beside the ranks"
-			}
-			if w.hang(spell, s, report, fmt.Sprintf("no progress for %s", w.After), doubt) {
+		case !w.overtaken(silence, s, report):
+			if w.hang(silence, s, report, "no progress", report.Progress()) {
 				return true, pause
 			}
 		}
-		if !sleep(spell, pause) {
+		if !sleep(silence, pause) {
 			return false, pause
 		}
 	}
@@ -132,12 +130,12 @@ func (w *Watchdog) probe(spell context.Context, pause time.Duration) (killed boo
 // overtaken reports whether a doubtful look is out of date. A look follows the
 // processes that were there at its start, and so misses a script's next step.
 // Between two steps there are no ranks, which is an error.
-func (w *Watchdog) overtaken(spell context.Context, s *snapshot.Snapshot, report *analyze.Report) bool {
-	if motionOf(report) == analyze.Still || nameOf(report) == w.reported {
+func (w *Watchdog) overtaken(silence context.Context, s *snapshot.Snapshot, report *analyze.Report) bool {
+	if report.Progress().Hung || nameOf(report) == w.reported {
 		return false
 	}
-	now, again, err := w.look(spell, w.glance())
-	return err != nil || motionOf(again) == analyze.Moving || !maps.Equal(identities(s), identities(now))
+	now, again, err := w.look(silence, w.glance())
+	return err != nil || !again.Progress().Stalled || !maps.Equal(identities(s), identities(now))
 }
 
 type identity struct {
@@ -163,40 +161,35 @@ func nameOf(report *analyze.Report) string {
 }
 
 // trust takes one silence for a hang, if it lasts.
-func (w *Watchdog) trust(spell context.Context) (killed bool) {
-	for w.Signs.awaitSilence(spell, w.After) {
-		s, report, err := w.look(spell, w.fullLook())
+func (w *Watchdog) trust(silence context.Context) (killed bool) {
+	for w.Signs.awaitSilence(silence, w.After) {
+		s, report, err := w.look(silence, w.fullLook())
 		switch {
-		case spell.Err() != nil:
+		case silence.Err() != nil:
 		case err != nil:
 			w.Notice("no output for %s, but the job runs on, since its ranks cannot be read: %v", w.After, err)
 		case report.Findings[0].Kind == analyze.Stopped: // it was not allowed to write
-			w.hang(spell, s, report, fmt.Sprintf("no output for %s", w.After), "it is stopped")
+			w.hang(silence, s, report, "no output", analyze.Progress{Doubt: "it is stopped"})
 			w.Signs.Reset()
-		case w.hang(spell, s, report, fmt.Sprintf("no output for %s", w.After), ""):
+		case w.hang(silence, s, report, "no output", analyze.Progress{Hung: true}): // the user has vouched for it
 			return true
 		}
-		sleep(spell, w.After)
+		sleep(silence, w.After)
 	}
 	return false
 }
 
-func motionOf(report *analyze.Report) analyze.Motion {
-	motion, _ := report.Motion()
-	return motion
-}
-
 // hang reports a hang unless it has been already, and ends the job if it may.
-func (w *Watchdog) hang(spell context.Context, s *snapshot.Snapshot, report *analyze.Report, cause, doubt string) (killed bool) {
-	ending := w.Kill && doubt == ""
+func (w *Watchdog) hang(silence context.Context, s *snapshot.Snapshot, report *analyze.Report, lack string, progress analyze.Progress) (killed bool) {
+	ending := w.Kill && progress.Hung
 	if this := nameOf(report); this != w.reported || ending && w.saved == "" {
 		fresh := this != w.reported
-		w.reported, w.saved = this, w.publish(cause, s, report)
+		w.reported, w.saved = this, w.publish(fmt.Sprintf("%s for %s", lack, w.After), s, report)
 		if w.Kill && !ending {
-			w.Notice("the job is not ended, since it may be healthy: %s", doubt)
+			w.Notice("the job is not ended, since it may be healthy: %s", progress.Doubt)
 		}
 		if fresh && w.Hook != "" {
-			w.runHook(spell, s, report.Findings[0])
+			w.runHook(silence, s, report.Findings[0])
 		}
 	}
 	if !ending {
@@ -206,12 +199,13 @@ func (w *Watchdog) hang(spell context.Context, s *snapshot.Snapshot, report *ana
 		w.Notice("the job is not ended, since its snapshot is not saved")
 		return false
 	}
-	if w.Signs.poll(); spell.Err() != nil {
+	w.Signs.poll()
+	if silence.Err() != nil {
 		return false
 	}
 	w.Notice("ending the job")
 	// The job's own dying words must not call the end off half way.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(spell), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(silence), 5*time.Minute)
 	defer cancel()
 	if err := w.Job.End(ctx); err != nil {
 		w.Notice("the job could not be ended: %v", err)

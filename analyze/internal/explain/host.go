@@ -1,4 +1,4 @@
-package verdict
+package explain
 
 import (
 	"cmp"
@@ -9,13 +9,16 @@ import (
 	"strconv"
 	"strings"
 
+	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/verdict"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 )
 
 // noteHost helps to tell a bad node from bad code: it says when the suspects
 // share a host, and in what they differ from all the rest.
-func noteHost(s *Scene, f *Finding) {
+func noteHost(s scene, f verdict.Verdict, t *words.Text) {
 	if len(f.Culprits) == 0 || f.Suspects.Len() > len(f.Culprits) {
 		return
 	}
@@ -25,7 +28,7 @@ func noteHost(s *Scene, f *Finding) {
 	}
 	rest := s.Members.Where(func(m *job.Member) bool { return !suspect[m] })
 	host := f.Culprits[0].Host
-	elsewhere := rest.Where(func(m *job.Member) bool { return m.Host != "" && !sameHost(m.Host, host) })
+	elsewhere := rest.Where(func(m *job.Member) bool { return m.Host != "" && !events.SameHost(m.Host, host) })
 	shared := onOneHost(f.Culprits) && len(elsewhere) > 0
 
 	ofProgram := differences(programTraits(f.Culprits), programTraits(rest))
@@ -35,35 +38,42 @@ func noteHost(s *Scene, f *Finding) {
 	}
 	// One rank is always on one host, and a wrong call is wrong on any.
 	several := len(f.Culprits) > 1
-	inCode := slices.Contains([]Kind{Deadlock, FanIn, CollectiveMismatch, EarlyExit}, f.Kind)
+	inCode := slices.Contains([]verdict.Kind{verdict.Deadlock, verdict.FanIn, verdict.CollectiveMismatch, verdict.EarlyExit}, f.Kind)
 	wholeHost := several && len(elsewhere) == len(rest)
-	index := len(f.Evidence)
-	if shared && wholeHost && !inCode && f.Kind != Unreachable {
+	index := len(t.Evidence)
+	if shared && wholeHost && !inCode && f.Kind != verdict.Unreachable {
 		index = 1
 	}
-	subject := whoDoes(f.Culprits, "differs", "differ")
+	subject := words.WhoDoes(f.Culprits, "differs", "differ")
 	if all := slices.Concat(ofProgram, ofHost); len(all) > 0 {
 		if len(ofProgram) == 0 {
 			subject = "The host " + host + " differs"
 		}
-		if len(all) > maxListed {
-			all = append(all[:maxListed], number(len(all)-maxListed)+" more")
+		if len(all) > words.MaxListed {
+			all = append(all[:words.MaxListed], words.Number(len(all)-words.MaxListed)+" more")
 		}
-		f.lead(index, "%s from the rest in: %s.", subject, strings.Join(all, "; "))
+		t.Lead(index, "%s from the rest in: %s.", subject, strings.Join(all, "; "))
 	}
-	if !shared || f.Kind == Unreachable || inCode && !wholeHost && len(ofHost) == 0 {
+	if !shared || f.Kind == verdict.Unreachable || inCode && !wholeHost && len(ofHost) == 0 {
 		return
 	}
 	if several {
-		f.lead(index+bit(len(ofProgram)+len(ofHost) > 0), "All suspects are on %s%s.", host, plural(bit(wholeHost), ", and are all of its ranks", ""))
+		after, extent := index, ""
+		if len(ofProgram)+len(ofHost) > 0 {
+			after++
+		}
+		if wholeHost {
+			extent = ", and are all of its ranks"
+		}
+		t.Lead(after, "All suspects are on %s%s.", host, extent)
 	}
 	step := fmt.Sprintf("To tell the node from the code, run again with --exclude=%s.", host)
 	switch {
-	case slices.ContainsFunc(f.Next, func(said string) bool { return strings.Contains(said, "--exclude") }):
-	case index == 1 && f.Kind != Stopped:
-		f.urge("%s", step)
+	case t.Advises(words.ExcludeHost):
+	case index == 1 && f.Kind != verdict.Stopped:
+		t.Urge("%s", step)
 	default:
-		f.advise("%s", step)
+		t.Advise("%s", step)
 	}
 }
 
@@ -148,7 +158,7 @@ func hostTraits(h snapshot.Host) traits {
 	return t
 }
 
-func (s *Scene) hostDifferences(host string, elsewhere job.Group) []string {
+func (s scene) hostDifferences(host string, elsewhere job.Group) []string {
 	others := map[string]bool{}
 	for _, name := range elsewhere.Hosts() {
 		others[name] = true
@@ -176,7 +186,7 @@ func (s *Scene) hostDifferences(host string, elsewhere job.Group) []string {
 	found := differences(ownTraits, rest)
 	// No two hosts agree on these, so only one that is far from all others counts.
 	if memory, least := value(own, snapshot.HostMemory), slices.Min(memories); snapshot.Lookup(own, snapshot.HostMemory) != "" && memory < least/4 {
-		found = append(found, fmt.Sprintf("free memory (%s MiB, not %s or more)", number(int(memory)), number(int(least))))
+		found = append(found, fmt.Sprintf("free memory (%s MiB, not %s or more)", words.Number(int(memory)), words.Number(int(least))))
 	}
 	if load, most := value(own, snapshot.HostLoad), slices.Max(loads); load > 1.5*most+1 && load > value(own, snapshot.HostCPUs) {
 		found = append(found, fmt.Sprintf("load (%.0f, not %.0f or less)", load, most))

@@ -1,4 +1,4 @@
-package verdict
+package explain
 
 import (
 	"cmp"
@@ -8,18 +8,20 @@ import (
 
 	"hangdump/analyze/internal/advice"
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/verdict"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
 // situation says what the largest classes of waiting ranks wait on.
-func (s *Scene) situation() advice.Situation {
+func (s scene) situation() advice.Situation {
 	const mostMembers = 64 // of each class, whose samples show the transports
 	situation := advice.Situation{OneHost: s.oneHost()}
 	var frames []*snapshot.Frame
 	seen := map[*snapshot.Stack]bool{}
-	classes := largestFirst(s.waiters.ByClass())
-	for _, class := range classes[:min(len(classes), maxListed)] {
+	classes := job.LargestFirst(s.Waiters.ByClass())
+	for _, class := range classes[:min(len(classes), words.MaxListed)] {
 		situation.Calls = append(situation.Calls, class[0].Call())
 		for _, m := range class[:min(len(class), mostMembers)] {
 			for _, sample := range m.Samples {
@@ -31,32 +33,32 @@ func (s *Scene) situation() advice.Situation {
 	}
 	program := s.program()
 	situation.Setup, situation.Environment = known.SetupOf(frames, program), program.Environment
-	if situation.MPI == "" && len(s.log().of(snapshot.NCCLTimeout)) > 0 {
+	if situation.MPI == "" && len(s.Log.Of(snapshot.NCCLTimeout)) > 0 {
 		situation.MPI = known.NCCLLayer
 	}
 	return situation
 }
 
 // program returns that of a waiting rank. It is empty in a dump.
-func (s *Scene) program() *snapshot.Program {
-	if i := slices.IndexFunc(s.waiters, func(m *job.Member) bool { return m.Program != nil }); i >= 0 {
-		return s.waiters[i].Program
+func (s scene) program() *snapshot.Program {
+	if i := slices.IndexFunc(s.Waiters, func(m *job.Member) bool { return m.Program != nil }); i >= 0 {
+		return s.Waiters[i].Program
 	}
 	return &snapshot.Program{}
 }
 
 // noteSetup keeps a verdict that blames no rank's code from being a dead end.
-func noteSetup(s *Scene, f *Finding) {
-	if f.Kind == Unreachable || f.Kind == Startup || !f.blamesNoCode(s) {
+func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
+	if f.Kind == verdict.Unreachable || f.Kind == verdict.Startup || !s.blamesNoCode(f) {
 		return
 	}
 	situation := s.situation()
 	names := func(layers []known.Layer) string {
-		var words []string
+		var all []string
 		for _, layer := range layers {
-			words = append(words, string(layer))
+			all = append(all, string(layer))
 		}
-		return list(words)
+		return words.List(all)
 	}
 	release := snapshot.Lookup(s.program().Facts, snapshot.MPIRelease)
 	if situation.MPI == known.NCCLLayer || release == "" {
@@ -71,10 +73,10 @@ func noteSetup(s *Scene, f *Finding) {
 	if len(situation.Collectives) > 0 {
 		text += ", with the collectives of " + names(situation.Collectives)
 	}
-	if f.Kind == StuckInCall {
-		f.lead(1, "%s.", text)
+	if f.Kind == verdict.StuckInCall {
+		t.Lead(1, "%s.", text)
 	} else {
-		f.say("%s.", text)
+		t.Say("%s.", text)
 	}
 
 	var settings []string
@@ -82,12 +84,12 @@ func noteSetup(s *Scene, f *Finding) {
 		settings = append(settings, string(variable.Name)+"="+variable.Value)
 	}
 	if len(settings) > 0 {
-		f.say("Its tuning variables are %s.", strings.Join(settings, " "))
+		t.Say("Its tuning variables are %s.", strings.Join(settings, " "))
 	} else if s.Live {
-		f.say("None of the known tuning variables is set.")
+		t.Say("None of the known tuning variables is set.")
 	}
 	for _, e := range advice.For(situation) {
-		f.advise("As an experiment, set %s, which %s (%s).", e.Setting, e.Effect, e.Source)
+		t.Advise("As an experiment, set %s, which %s (%s).", e.Setting, e.Effect, e.Source)
 	}
 }
 
@@ -95,7 +97,7 @@ func noteSetup(s *Scene, f *Finding) {
 const mostPrograms = 256
 
 // mixedMPI says which processes have libraries of two MPI installations, or is "".
-func (s *Scene) mixedMPI() string {
+func (s scene) mixedMPI() string {
 	var first job.Group
 	programs := job.Split(s.Members, func(m *job.Member) *snapshot.Program { return m.Program })
 	for _, alike := range programs[:min(len(programs), mostPrograms)] {
@@ -104,7 +106,7 @@ func (s *Scene) mixedMPI() string {
 			continue
 		}
 		if a, b := known.MixedMPI(p.Libraries); a != "" {
-			return sentence(fmt.Sprintf("%s libraries of two MPI installations loaded: %s and %s.", whoDoes(alike, "has", "have"), a, b))
+			return words.Sentence(fmt.Sprintf("%s libraries of two MPI installations loaded: %s and %s.", words.WhoDoes(alike, "has", "have"), a, b))
 		}
 		switch release := snapshot.Lookup(p.Facts, snapshot.MPIRelease); {
 		case release == "" || alike[0].Rank == snapshot.NoRank:
@@ -112,23 +114,23 @@ func (s *Scene) mixedMPI() string {
 			first = alike
 		case release != snapshot.Lookup(first[0].Program.Facts, snapshot.MPIRelease):
 			return fmt.Sprintf("The job has libraries of two MPI installations loaded: %s in %s, and %s in %s.",
-				snapshot.Lookup(first[0].Program.Facts, snapshot.MPIRelease), who(first), release, who(alike))
+				snapshot.Lookup(first[0].Program.Facts, snapshot.MPIRelease), words.Who(first), release, words.Who(alike))
 		}
 	}
 	return ""
 }
 
 // Warnings returns what is wrong with the world whatever the verdict.
-func (s *Scene) Warnings() []string {
-	if mixed := s.mixedMPI(); mixed != "" {
+func Warnings(s *verdict.Scene) []string {
+	if mixed := (scene{s}).mixedMPI(); mixed != "" {
 		return []string{mixed}
 	}
 	return nil
 }
 
 // noteInstallations settles the usual first guess where a library's own code does not get on.
-func noteInstallations(s *Scene, f *Finding) {
-	if !s.Live || f.Kind != Spin && f.Kind != StuckInCall && f.Kind != Startup {
+func noteInstallations(s scene, f verdict.Verdict, t *words.Text) {
+	if !s.Live || f.Kind != verdict.Spin && f.Kind != verdict.StuckInCall && f.Kind != verdict.Startup {
 		return
 	}
 	hasMPI := func(m *job.Member) bool {
@@ -136,11 +138,11 @@ func noteInstallations(s *Scene, f *Finding) {
 	}
 	switch mixed := s.mixedMPI(); {
 	case mixed != "":
-		f.lead(2, "%s", mixed)
-		f.urge("Mend LD_LIBRARY_PATH or the loaded modules, so that `ldd` shows one MPI.")
+		t.Lead(2, "%s", mixed)
+		t.Urge("Mend LD_LIBRARY_PATH or the loaded modules, so that `ldd` shows one MPI.")
 	case len(s.Members) > 0 && hasMPI(s.Members[0]):
-		f.say("The loaded MPI libraries are all of one installation.")
-	case f.Kind == Spin:
-		f.say("No MPI library is loaded, so mixed installations are not the cause.")
+		t.Say("The loaded MPI libraries are all of one installation.")
+	case f.Kind == verdict.Spin:
+		t.Say("No MPI library is loaded, so mixed installations are not the cause.")
 	}
 }

@@ -1,0 +1,41 @@
+package explain
+
+import (
+	"slices"
+
+	"hangdump/analyze/internal/events"
+	"hangdump/analyze/internal/verdict"
+	"hangdump/analyze/internal/words"
+	"hangdump/collect/snapshot"
+)
+
+// noteLog adds what a log says beside any verdict: how the job was ended, and
+// the errors that prove nothing by themselves.
+func noteLog(s scene, f verdict.Verdict, t *words.Text) {
+	all := s.Log
+	if len(all) == 0 {
+		return
+	}
+	if f.Kind == verdict.Unknown {
+		t.QuoteSome(all.UntilEnd().Of(snapshot.Detail))
+	}
+	if f.Kind != verdict.Crash && f.Kind != verdict.Startup {
+		t.QuoteSome(all.Of(snapshot.TransportError, snapshot.PeerLost, snapshot.ExchangeFailed, snapshot.FenceTimeout, snapshot.FenceWait))
+		if len(all.UntilEnd().Of(snapshot.TransportError)) > 0 {
+			t.Advise("Show the transport's errors to the site: they may be the cause, but no rank is seen to die of them.")
+		}
+	}
+	for _, kind := range []snapshot.EventKind{snapshot.NCCLTimeout, snapshot.Watchdog, snapshot.TimeLimit, snapshot.Cancelled, snapshot.Terminated} {
+		t.Quote(all.Of(kind).First())
+	}
+	late := all.Where(events.IsFailure).First()
+	switch {
+	case late == nil || f.Kind == verdict.Crash || f.Kind == verdict.Startup:
+	case slices.Contains(all.UntilEnd(), late):
+		t.Quote(late)
+		t.Say("That failure does not fit the ranks that run now, so it is taken for another program's or an earlier run's.")
+	default:
+		t.Quote(late)
+		t.Say("That failure came after the job was told to end, so it is taken for a consequence.")
+	}
+}

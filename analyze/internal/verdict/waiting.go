@@ -1,0 +1,54 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/words"
+	"hangdump/symbolize/known"
+)
+
+// sayWaiting describes the largest classes of some waiting ranks, and makes
+// the largest's call the finding's if it has none.
+func (f *finding) sayWaiting(g job.Group) {
+	classes := job.LargestFirst(g.ByClass())
+	for i, class := range classes {
+		if i == words.MaxListed-1 && len(classes) > words.MaxListed {
+			f.Say("%s in %d other places.", words.WhoDoes(slices.Concat(classes[i:]...), "waits", "wait"), len(classes)-i)
+			break
+		}
+		m := class[0]
+		f.Call = cmp.Or(f.Call, m.Call())
+		verb := words.WhoDoes(class, "waits", "wait")
+		if m.State == job.Polling {
+			verb = words.WhoDoes(class, "polls", "poll")
+		}
+		algorithm := known.Algorithm(m.Path.Frames[:m.Path.Caller])
+		if algorithm != "" {
+			algorithm = ", inside " + algorithm
+		}
+		f.Say("%s in %s%s%s.", verb, words.Doing(class), words.At(m.Path), algorithm)
+	}
+}
+
+// sayVictims describes who waits for the suspects. Where the waits do not
+// tell, the given ranks are taken to.
+func (s *Scene) sayVictims(f *finding, presumed job.Group) {
+	victims := s.Graph.Victims(f.Suspects)
+	direct, behind := job.Group{}, make(job.Group, 0, len(victims))
+	for _, v := range victims {
+		if v.Distance == 1 {
+			direct = append(direct, v.Member)
+		} else {
+			behind = append(behind, v.Member)
+		}
+	}
+	if len(direct) == 0 {
+		direct = presumed
+	}
+	f.sayWaiting(direct)
+	if len(behind) > 0 {
+		f.Say("%s for ranks that wait, and %s.", words.WhoDoes(behind, "only waits", "only wait"), words.Plural(behind.Count(), "is a victim", "are victims"))
+	}
+}
