@@ -10,7 +10,7 @@ func Shape(line string) uint64 {
 	hash := uint64(offset)
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
-		case '0' <= c && c <= '9':
+		case isDigit(c):
 			i += numberLength(line[i:]) - 1
 		case strings.IndexByte(" \t+-.,", c) < 0:
 			hash = (hash ^ uint64(c)) * prime
@@ -21,14 +21,25 @@ func Shape(line string) uint64 {
 
 // numberLength returns the length of the address that s begins with, or else of its digits and an exponent's letter.
 func numberLength(s string) int {
-	const digits, hexDigits, shortestBareAddress = "0123456789", "0123456789abcdefABCDEF", 12
-	rest := strings.TrimLeft(s, digits)
-	afterHex := strings.TrimLeft(strings.TrimPrefix(s, "0x"), hexDigits)
-	switch {
-	case strings.HasPrefix(s, "0x"), len(s)-len(afterHex) >= shortestBareAddress:
-		rest = afterHex
-	case len(rest) > 1 && strings.IndexByte("eEdD", rest[0]) >= 0 && strings.IndexByte("+-"+digits, rest[1]) >= 0:
-		rest = rest[1:]
+	const shortestBareAddress = 12
+	n := 0
+	for n < len(s) && isDigit(s[n]) {
+		n++
 	}
-	return len(s) - len(rest)
+	hex, isPrefixed := n, strings.HasPrefix(s, "0x")
+	if isPrefixed {
+		hex = len("0x")
+	}
+	for hex < len(s) && strings.IndexByte("0123456789abcdefABCDEF", s[hex]) >= 0 {
+		hex++
+	}
+	switch {
+	case isPrefixed, hex >= shortestBareAddress:
+		return hex
+	case n+1 < len(s) && strings.IndexByte("eEdD", s[n]) >= 0 && strings.IndexByte("+-0123456789", s[n+1]) >= 0:
+		return n + 1
+	}
+	return n
 }
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -11,15 +11,15 @@ func atp() format {
 	return format{
 		rules: []rule{{starts: startsWalkbackFrame, read: readWalkbackFrame}},
 		patterns: []pattern{
-			{key: "Stack walkback for", form: `Stack walkback for Rank {rank} starting`, then: func(w *writer, _ *match, e *event) {
-				p := w.beginProcess(atpStyle, &w.in.message.line)
-				p.rank, w.trace.outermostFirst = e.About.Ranks.Min(), true
+			{key: "Stack walkback for", form: `Stack walkback for Rank {rank} starting`, then: func(st *stream, _ *match, e *event) {
+				p := st.beginProcess(atpStyle, &st.in.message.line)
+				p.rank, st.trace.outermostFirst = e.About.Ranks.Min(), true
 			}},
-			{key: "Stack walkback for", form: `Stack walkback for Rank \d+ done`, then: func(w *writer, _ *match, _ *event) { w.trace.finished = true }},
-			{kind: snapshot.Fault, key: "Process died with signal", form: `Process died with signal {signal}:`, then: func(w *writer, _ *match, e *event) {
-				if w.trace.style == atpStyle {
-					w.process.signal, e.About = e.Signal, w.process.party()
-					w.endProcess()
+			{key: "Stack walkback for", form: `Stack walkback for Rank \d+ done`, then: func(st *stream, _ *match, _ *event) { st.trace.finished = true }},
+			{kind: snapshot.Fault, key: "Process died with signal", form: `Process died with signal {signal}:`, then: func(st *stream, _ *match, e *event) {
+				if st.trace.style == atpStyle {
+					st.process.signal, e.About = e.Signal, st.process.party()
+					st.endProcess()
 				}
 			}},
 		},
@@ -27,14 +27,14 @@ func atp() format {
 }
 
 // startsWalkbackFrame: "  swap$grid_@grid.f90:88" or "  main@0x4012a0"
-func startsWalkbackFrame(w *writer, l *line) bool {
-	m := &w.in.message
+func startsWalkbackFrame(st *stream, l *line) bool {
+	m := &st.in.message
 	opens := m.open && m.match != nil && m.match.key == "Stack walkback for" && strings.Contains(m.text, "starting")
-	return (opens || w.trace.style == atpStyle && !w.trace.finished) && containsAny(l.text, "@", "_at_")
+	return (opens || st.trace.style == atpStyle && !st.trace.finished) && containsAny(l.text, "@", "_at_")
 }
 
-func readWalkbackFrame(w *writer, l *line) {
-	if w.trace.style != atpStyle {
+func readWalkbackFrame(st *stream, l *line) {
+	if st.trace.style != atpStyle {
 		return
 	}
 	text := l.text
@@ -49,6 +49,6 @@ func readWalkbackFrame(w *writer, l *line) {
 		f.file, f.line = cutLine(text[at+width:])
 	}
 	if !strings.HasPrefix(f.name, "[empty]") {
-		w.push(f, l)
+		st.push(f, l)
 	}
 }

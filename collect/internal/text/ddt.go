@@ -27,18 +27,17 @@ func cutDDTRow(text string) (processes int, call string, ok bool) {
 	return processes, call, name != "" && (scan.IsLetter(name[0]) || strings.ContainsRune("_?(<", rune(name[0])))
 }
 
-func startsDDTRow(w *writer, l *line) bool {
+func startsDDTRow(st *stream, l *line) bool {
 	_, call, ok := cutDDTRow(l.text)
 	if !ok {
 		return false
 	}
 	// A program's own table can look the same, but has no source line at its root.
 	_, line := cutLine(strings.TrimSuffix(call, ")"))
-	t := &w.in.tree
-	return line > 0 && strings.HasSuffix(call, ")") || len(t.branches) > 0 && l.row-t.place.row < 4 || skipBlanks(call) == "main"
+	return line > 0 && strings.HasSuffix(call, ")") || st.in.tree().grewWithin(4, l) || skipBlanks(call) == "main"
 }
 
-func readDDTRow(w *writer, l *line) {
+func readDDTRow(st *stream, l *line) {
 	processes, call, _ := cutDDTRow(l.text)
 	f := frame{name: strings.TrimLeft(call, " \t?")}
 	if at := strings.LastIndex(f.name, " ("); at >= 0 {
@@ -46,5 +45,5 @@ func readDDTRow(w *writer, l *line) {
 			f.name, f.file, f.line = f.name[:at], file, line
 		}
 	}
-	w.in.tree.grow(w.in, f, branch{indent: scan.Span(call, isBlank), count: processes}, l)
+	st.in.tree().grow(st.in, f, branch{indent: scan.Span(call, isBlank), count: processes}, l)
 }

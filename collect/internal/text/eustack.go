@@ -11,41 +11,51 @@ func euStack() format {
 	}}
 }
 
-func numberedHeader(before, after string) func(*writer, *line) bool {
-	return func(_ *writer, l *line) bool {
+// euStackState says whether eu-stack prints the process that is being read.
+type euStackState struct{ active bool }
+
+func (s *euStackState) endProcess(*stream) { s.active = false }
+
+func (st *stream) inEuStack() bool {
+	s := findState[euStackState](st.states)
+	return s != nil && s.active
+}
+
+func numberedHeader(before, after string) func(*stream, *line) bool {
+	return func(_ *stream, l *line) bool {
 		_, rest, ok := numberAfter(l.text, before)
 		return ok && strings.HasPrefix(rest, after)
 	}
 }
 
 // readEuProcess: "PID 1234 - process"
-func readEuProcess(w *writer, l *line) {
-	h, _ := w.takeHeading()
+func readEuProcess(st *stream, l *line) {
+	h, _ := st.popHeading()
 	h.pid, _, _ = numberAfter(l.text, "PID ")
-	w.beginHeaded(gdbStyle, h, l)
-	w.process.main, w.state().byTID = h.pid, true
+	st.beginHeaded(gdbStyle, h, l)
+	st.process.main, stateOf[euStackState](&st.states).active = h.pid, true
 }
 
 // readEuThread: "TID 1235:"
-func readEuThread(w *writer, l *line) {
+func readEuThread(st *stream, l *line) {
 	tid, _, _ := numberAfter(l.text, "TID ")
-	if h, headed := w.takeHeading(); w.process == nil || !w.state().byTID || headed {
-		w.beginHeaded(gdbStyle, h, l)
-		w.process.main, w.state().byTID = tid, true
+	if h, headed := st.popHeading(); st.process == nil || !st.inEuStack() || headed {
+		st.beginHeaded(gdbStyle, h, l)
+		st.process.main, stateOf[euStackState](&st.states).active = tid, true
 	}
-	w.beginThread(tid, "")
+	st.beginThread(tid, "")
 }
 
 // euSource parts a frame from the line of its source, which -s prints below it.
 const euSource = " \v"
 
-func joinEuStack(w *writer, held, next *line) joint {
+func joinEuStack(st *stream, held, next *line) joint {
 	if hasBlank(next.text) && !strings.HasPrefix(next.text, "- ") {
 		return apart
 	}
 	_, line := cutLine(next.text)
 	switch {
-	case next.indent == 0 && w.in.fills(held.width()) && !strings.HasSuffix(held.text, " -") && next.text[0] != '-':
+	case next.indent == 0 && st.in.fills(held.width()) && !strings.HasSuffix(held.text, " -") && next.text[0] != '-':
 		return tight
 	case strings.HasPrefix(next.text, "["): // the build ID of -b
 		return spaced

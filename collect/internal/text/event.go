@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,9 +103,7 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 		e.About = ownerOf(e.About).or(ownerOf(e.Reporter)).party()
 		e.Reporter = e.About
 	}
-	if e.Signal = signalOf(m.field("signal")); e.Signal == "" {
-		e.Signal = m.signal
-	}
+	e.Signal = cmp.Or(signalOf(m.field("signal")), m.signal)
 	e.Kind = kindBySignal(e.Kind, e.Signal)
 	if call := m.field("call"); call != "" && !masksPart(l.text, call) {
 		e.setFact(snapshot.EventCall, call)
@@ -118,14 +117,14 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 	if withoutID && beginsFailure(e) {
 		in.setAside()
 	}
-	w := in.writer(&l.label)
-	in.turnTo(w)
+	st := in.stream(&l.label)
+	in.switchTo(st)
 	if m.then != nil {
-		m.then(w, m, e)
+		m.then(st, m, e)
 	}
 	if m.traced {
-		w.announce(ownerOf(e.About), e.Signal, l.row)
-		in.notice = w.notice
+		st.announce(ownerOf(e.About), e.Signal, l.row)
+		in.notice = st.notice
 	}
 	if beginsFailure(e) || e.Kind == snapshot.RankExited || e.Kind == snapshot.Terminated {
 		in.quoteRecentErrors(e, l.row)

@@ -1,30 +1,33 @@
 package text
 
-// A lone is the only process of a file whose name holds one number.
-type lone struct {
+// A numberedFile is a file with only one process, which has no rank, and a number in its name.
+type numberedFile struct {
 	*record
 	run    *run
 	number int
 }
 
-// rankLones takes the numbers in the files' names for ranks if together they
+// rankByFileNames takes the numbers in the files' names for ranks if together they
 // look like ranks: small or dense, each once, and none the process's own id.
-func (r *Reader) rankLones() {
+func (r *Reader) rankByFileNames() {
 	numbers, pids := map[int]bool{}, map[owner]bool{}
 	highest, areRanks := 0, true
-	for _, l := range r.lone {
-		process := owner{host: l.host, pid: l.pid}
-		resampled := l.pid != 0 && pids[process] && len(r.lone) < fewProcesses
-		areRanks = areRanks && !numbers[l.number] && !resampled && (l.number != l.pid || l.pid == 0)
-		numbers[l.number], pids[process] = true, true
-		highest = max(highest, l.number)
-	}
-	areRanks = areRanks && highest < max(1000, 8*len(r.lone))
-	for _, l := range r.lone {
-		if areRanks {
-			l.rank = l.number
+	for _, f := range r.numbered {
+		process := owner{host: f.host, pid: f.pid}
+		isResampled := f.pid != 0 && pids[process] && len(r.numbered) < fewProcesses
+		isPID := f.pid != 0 && f.number == f.pid
+		if numbers[f.number] || isResampled || isPID {
+			areRanks = false
 		}
-		l.run.add(r, l.record)
+		numbers[f.number], pids[process] = true, true
+		highest = max(highest, f.number)
 	}
-	r.lone = nil
+	areRanks = areRanks && highest < max(1000, 8*len(r.numbered))
+	for _, f := range r.numbered {
+		if areRanks {
+			f.rank = f.number
+		}
+		f.run.add(r, f.record)
+	}
+	r.numbered = nil
 }

@@ -40,18 +40,25 @@ type format struct {
 	leads []string
 	// heads are leads that begin a new line even where they stand in mid-line.
 	heads []string
+
+	// These report whether the "n:" or "[n]" before rest is the format's own number, and no rank's label.
+	ownsNumber, ownsBracket numberTest
 }
+
+type numberTest func(in *input, l *line, n int, rest string) bool
 
 // A rule reads one sort of line.
 type rule struct {
 	first string // the bytes that such a line can begin with; "" is any
 	// starts reports whether a line, or its wrapped beginning, is of this sort.
 	// It sees most lines of a log, so it must be quick to say no.
-	starts func(w *writer, l *line) bool
+	starts func(st *stream, l *line) bool
 	// joins says whether next is the wrapped rest of held. It may be nil.
-	joins func(w *writer, held, next *line) joint
+	joins func(st *stream, held, next *line) joint
+	// resumes reports whether the rest of held can still come after another stream's line. It may be nil.
+	resumes func(st *stream, held *line) bool
 	// read takes the whole line.
-	read func(w *writer, l *line)
+	read func(st *stream, l *line)
 	// weak says that the rest of a wrapped line can look like such a line.
 	weak bool
 }
@@ -71,14 +78,14 @@ const (
 )
 
 // beginning is the starts of a rule for lines that begin with a literal.
-func beginning(literals ...string) func(*writer, *line) bool {
-	return func(_ *writer, l *line) bool { return hasAnyPrefix(l.text, literals...) }
+func beginning(literals ...string) func(*stream, *line) bool {
+	return func(_ *stream, l *line) bool { return hasAnyPrefix(l.text, literals...) }
 }
 
 // until is the joins of a rule whose lines may be wrapped anywhere before they
 // are whole, and which reads them without regard to blanks.
-func until(whole func(text string) bool) func(*writer, *line, *line) joint {
-	return func(_ *writer, held, _ *line) joint {
+func until(whole func(text string) bool) func(*stream, *line, *line) joint {
+	return func(_ *stream, held, _ *line) joint {
 		if held.parts < 6 && !whole(held.text) {
 			return spaced
 		}
@@ -97,6 +104,19 @@ type grammar struct {
 	// openers finds what may begin a message in a line as it was written, and
 	// keys finds the patterns that may fit a squeezed one.
 	openers, keys keywords
+
+	ownsNumber, ownsBracket numberTests
+}
+
+type numberTests []numberTest
+
+func (tests numberTests) any(in *input, l *line, n int, rest string) bool {
+	for _, test := range tests {
+		if test(in, l, n, rest) {
+			return true
+		}
+	}
+	return false
 }
 
 // The values of a grammar's openers.
@@ -118,6 +138,12 @@ func newGrammar(formats ...format) *grammar {
 				}
 			}
 		}
+		if f.ownsNumber != nil {
+			g.ownsNumber = append(g.ownsNumber, f.ownsNumber)
+		}
+		if f.ownsBracket != nil {
+			g.ownsBracket = append(g.ownsBracket, f.ownsBracket)
+		}
 		for _, head := range f.heads {
 			g.openers.add(head, openerHead)
 		}
@@ -134,9 +160,9 @@ func newGrammar(formats ...format) *grammar {
 	return g
 }
 
-func (g *grammar) rule(w *writer, l *line) *rule {
+func (g *grammar) rule(st *stream, l *line) *rule {
 	for _, r := range g.rules[l.text[0]] {
-		if r.starts(w, l) {
+		if r.starts(st, l) {
 			return r
 		}
 	}

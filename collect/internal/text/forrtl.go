@@ -28,38 +28,41 @@ func forrtl() format {
 			header("65|7[1-5]", "SIGFPE"),
 			header(`\d+`, ""),
 			// A warning has a traceback too, but the program goes on.
-			{key: "forrtl: ", form: `forrtl: (warning|info)`, then: func(w *writer, _ *match, _ *event) {
-				w.endProcess()
-				w.state().muted = true
+			{key: "forrtl: ", form: `forrtl: (warning|info)`, then: func(st *stream, _ *match, _ *event) {
+				st.endProcess()
+				stateOf[forrtlState](&st.states).warned = true
 			}},
 		},
 	}
 }
 
+// forrtlState says whether the next table is a mere warning's.
+type forrtlState struct{ warned bool }
+
 // forrtlColumn is the width at which images and routines are cut.
 const forrtlColumn = 17
 
 // startsForrtlTable: "Image              PC                Routine ..."
-func startsForrtlTable(_ *writer, l *line) bool {
+func startsForrtlTable(_ *stream, l *line) bool {
 	rest, ok := strings.CutPrefix(l.text, "Image ")
 	return ok && strings.HasPrefix(skipBlanks(rest), "PC ")
 }
 
-func readForrtlTable(w *writer, l *line) {
-	s := w.session
-	muted := s != nil && s.muted && w.notice.row == 0
-	if w.trace.style == forrtlStyle && w.notice.row == 0 && w.process.signal != "" && !muted {
+func readForrtlTable(st *stream, l *line) {
+	s := findState[forrtlState](st.states)
+	isWarning := s != nil && s.warned && st.notice.row == 0
+	if st.trace.style == forrtlStyle && st.notice.row == 0 && st.process.signal != "" && !isWarning {
 		// Several ranks' headers can come before their tables.
-		w.announce(nobody, w.process.signal, l.row)
+		st.announce(nobody, st.process.signal, l.row)
 	}
-	w.beginProcess(forrtlStyle, l).ignored = muted
+	st.beginProcess(forrtlStyle, l).ignored = isWarning
 	if s != nil {
-		s.muted = false
+		s.warned = false
 	}
 }
 
 // startsForrtlRow: "brook.exe   00000000004372B0  sums_mp_total_   212  sums.f90"
-func startsForrtlRow(w *writer, l *line) bool {
+func startsForrtlRow(st *stream, l *line) bool {
 	blank := strings.IndexByte(l.text[:min(len(l.text), 64)], ' ')
 	if blank < 0 {
 		return false
@@ -70,7 +73,7 @@ func startsForrtlRow(w *writer, l *line) bool {
 		return false
 	}
 	// An address has 16 digits and begins with 0; a 32-bit program's has 8.
-	if w.trace.style == forrtlStyle && !w.trace.broken {
+	if st.trace.style == forrtlStyle && !st.trace.broken {
 		return n == 16 || n == 8 && len(strings.Fields(rest)) == 4
 	}
 	if n != 16 || rest[0] != '0' {
@@ -78,10 +81,10 @@ func startsForrtlRow(w *writer, l *line) bool {
 	}
 	_, rest = cutField(skipBlanks(rest[n:]))
 	line, _ := cutField(rest)
-	return line == "Unknown" || scan.All(line, scan.IsDigit) || line == "" && w.trace.style == forrtlStyle
+	return line == "Unknown" || scan.All(line, scan.IsDigit) || line == "" && st.trace.style == forrtlStyle
 }
 
-func joinForrtlRow(w *writer, held, next *line) joint {
+func joinForrtlRow(st *stream, held, next *line) joint {
 	if !next.unlabelled() || strings.Trim(next.text, ".") == "" {
 		return apart
 	}
@@ -90,7 +93,7 @@ func joinForrtlRow(w *writer, held, next *line) joint {
 	switch inWord := next.indent == 0 && !held.endsInBlank(); {
 	case inWord && last != "Unknown" && last+more[0] == "Unknown":
 		return tight
-	case inWord && len(have)+len(more) == 6 && last != "Unknown" && w.in.fills(held.width()):
+	case inWord && len(have)+len(more) == 6 && last != "Unknown" && st.in.fills(held.width()):
 		return tight
 	case len(have)+len(more) == 5:
 		return joinIf(more[len(more)-1] == "Unknown" || strings.Contains(more[len(more)-1], "."), spaced)
@@ -98,7 +101,7 @@ func joinForrtlRow(w *writer, held, next *line) joint {
 	return apart
 }
 
-func readForrtlRow(w *writer, l *line) {
+func readForrtlRow(st *stream, l *line) {
 	image, rest := cutField(l.text)
 	pc, rest := cutField(rest)
 	routine, rest := cutField(rest)
@@ -116,18 +119,18 @@ func readForrtlRow(w *writer, l *line) {
 	if image == "Unknown" {
 		f.module = ""
 	}
-	t, isHandler := &w.trace, strings.HasPrefix(routine, "for__signal_handl")
+	t, isHandler := &st.trace, strings.HasPrefix(routine, "for__signal_handl")
 	if t.style == forrtlStyle && isHandler && t.depth() > 5 {
-		w.endProcess()
+		st.endProcess()
 	}
-	if !w.continues(forrtlStyle, l) {
-		w.process.fragment = w.process.signal == "" && !isHandler
+	if !st.continues(forrtlStyle, l) {
+		st.process.fragment = st.process.signal == "" && !isHandler
 	}
 	// Below the handler's own frames lies the kernel's, which is in the C library.
-	if !t.signalled && w.process.signal != "" && t.depth() < 8 && IsCLibrary(image) && f.name == "" {
+	if !t.signalled && st.process.signal != "" && t.depth() < 8 && IsCLibrary(image) && f.name == "" {
 		f.signal, t.signalled = true, true
 	}
-	w.push(f, l)
+	st.push(f, l)
 }
 
 // IsCLibrary reports whether a module is glibc, whose file names differ by release.

@@ -13,11 +13,11 @@ import (
 func gdb() format {
 	return format{
 		rules: []rule{
-			{first: "#" + digits, starts: startsFrame, joins: joinFrame, read: readFrame},
+			{first: "#" + digits, starts: startsFrame, joins: joinFrame, resumes: resumesFrame, read: readFrame},
 			{first: "T", starts: startsThread, joins: until(endingIn(":")), read: readThread},
 			{first: "[", starts: beginning("[Switching to thread "), read: switchThread},
 			{first: "(", starts: beginning("(gdb)", "(cuda-gdb)", "(lldb)"), read: readPrompt},
-			{first: "[D", starts: beginning("[Inferior ", "Detaching from "), read: func(w *writer, _ *line) { w.endProcess() }},
+			{first: "[D", starts: beginning("[Inferior ", "Detaching from "), read: func(st *stream, _ *line) { st.endProcess() }},
 		},
 		patterns: []pattern{
 			{key: "Attaching to pro", form: `Attaching to (program: .*,)? process {pid}`, own: true, traced: true},
@@ -31,7 +31,7 @@ func gdb() format {
 
 // startsFrame: "#3  0x00007f12 in f (x=1) at f.c:12", or "0  0x00007f12 in f ()"
 // where the paste has lost the first "#".
-func startsFrame(w *writer, l *line) bool {
+func startsFrame(st *stream, l *line) bool {
 	s, marked := strings.CutPrefix(l.text, "#")
 	n, s, ok := scan.CutNumber(s)
 	if !ok || s != "" && !isBlank(s[0]) {
@@ -42,15 +42,15 @@ func startsFrame(w *writer, l *line) bool {
 		return marked || n == 0 && strings.HasPrefix(s[2+scan.Span(s[2:], isHex):], " in ")
 	}
 	// Without an address it may be a list, or the number of a bug report.
-	return marked && (w.inDebugger() || l.ranks != "" || strings.HasPrefix(s, signalFrame) || looksLikeCall(s))
+	return marked && (st.inDebugger() || l.ranks != "" || strings.HasPrefix(s, signalFrame) || looksLikeCall(s))
 }
 
 // isNumbered reports whether text begins as a numbered frame does.
 func isNumbered(text string) bool { return len(text) > 1 && text[0] == '#' && scan.IsDigit(text[1]) }
 
 // inDebugger reports whether a debugger's stack is being read.
-func (w *writer) inDebugger() bool {
-	return w.rule != nil && w.held.text[0] == '#' || w.trace.style == gdbStyle && (!w.trace.broken || w.trace.depth() == 0)
+func (st *stream) inDebugger() bool {
+	return st.rule != nil && st.held.text[0] == '#' || st.trace.style == gdbStyle && (!st.trace.broken || st.trace.depth() == 0)
 }
 
 const signalFrame = "<signal handler called>"
@@ -153,32 +153,31 @@ func hasLocation(text string) bool {
 	return line > 0
 }
 
-func readFrame(w *writer, l *line) {
+func readFrame(st *stream, l *line) {
 	f := parseFrame(l.text)
-	s := w.session
-	switch t := &w.trace; {
-	case s != nil && s.byTID:
+	switch t := &st.trace; {
+	case st.inEuStack():
 		f.frame = euStackFrame(f)
 	case f.arguments == "" && l.ranks == "" && (t.style != gdbStyle || f.number <= t.number && t.depth() > 0):
 		if f.bare && f.name != "" {
 			f.frame = euStackFrame(f)
 			break
 		}
-		w.pushStrand(f, l)
+		st.pushInterleaved(f, l)
 		return
-	case s != nil && s.browsing:
-		s.browsing = false
+	case st.isBrowsing():
+		st.session().browsing = false
 		return
 	case strings.Contains(f.module, "//"):
 		f.module = strings.ReplaceAll(f.module, "//", "/")
 	}
-	w.pushNumbered(&f, l)
+	st.pushNumbered(&f, l)
 }
 
 // pushNumbered adds a debugger's frame to the trace that its number continues,
 // or begins another.
-func (w *writer) pushNumbered(f *numbered, l *line) {
-	t := &w.trace
+func (st *stream) pushNumbered(f *numbered, l *line) {
+	t := &st.trace
 	continues := false
 	switch {
 	case t.style != gdbStyle:
@@ -187,23 +186,23 @@ func (w *writer) pushNumbered(f *numbered, l *line) {
 	case f.number == t.number-1 && l.ranks != "" && (t.depth() == 1 || t.outermostFirst):
 		continues, t.outermostFirst = true, true // gdb4hpc
 	case t.outermostFirst:
-	case f.number == 0 && t.number == 0 && w.showedStop(f):
+	case f.number == 0 && t.number == 0 && st.showedStop(f):
 		t.path, continues = path{}, true
 	default:
 		continues = f.number == t.number+1 || f.number > t.number && !t.broken
 	}
 	if !continues {
-		h, _ := w.takeHeading()
-		w.beginHeaded(gdbStyle, h, l)
-		w.process.fragment = f.number > 0 && l.ranks == ""
-	} else if s := w.session; s != nil && len(s.headings) > 0 {
-		s.headings = s.headings[:0]
+		h, _ := st.popHeading()
+		st.beginHeaded(gdbStyle, h, l)
+		st.process.fragment = f.number > 0 && l.ranks == ""
+	} else {
+		st.dropHeadings()
 	}
-	if f.signal && t.argument > 0 && w.process.signal == "" {
-		w.process.signal = signalOf(strconv.Itoa(t.argument))
+	if f.signal && t.argument > 0 && st.process.signal == "" {
+		st.process.signal = signalOf(strconv.Itoa(t.argument))
 	}
 	t.number, t.address, t.argument = f.number, f.address, signalArgument(f.arguments)
-	w.push(f.frame, l)
+	st.push(f.frame, l)
 }
 
 // signalArgument returns the 11 of "(signum=11, ...", as a handler gets it, or 0.

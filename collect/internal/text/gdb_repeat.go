@@ -24,7 +24,7 @@ func headOf(text string) frameHead {
 	return frameHead{len(text) - len(rest), number, address}
 }
 
-// repeatUndamaged is repeatFrame for a line that mend and unlabel would leave as
+// repeatUndamaged is repeatFrame for a line that unwrap and unlabel would leave as
 // it is, and spares it the way through them. What they take off a line's end is
 // no letter or digit.
 func (in *input) repeatUndamaged(raw string, head frameHead) bool {
@@ -43,15 +43,15 @@ func (in *input) repeatFrame(l *line, head frameHead) bool {
 	if head.length == 0 || in.message.open || len(l.raw) == in.survey.width {
 		return false
 	}
-	w := in.peek(&l.label)
-	if w == in.stranger {
+	st := in.peek(&l.label)
+	if st == in.unseen {
 		return false
 	}
-	in.turnTo(w)
-	if w.session != nil && (w.session.browsing || w.session.byTID) {
+	in.switchTo(st)
+	if st.isBrowsing() || st.inEuStack() {
 		return false
 	}
-	parent := w.trace.at
+	parent := st.trace.at
 	if parent == nil || head.number == 0 {
 		parent = &in.stacks.root
 	}
@@ -61,7 +61,7 @@ func (in *input) repeatFrame(l *line, head frameHead) bool {
 		}
 		if arguments, ok := known.frame.printedAs(l.text[head.length:]); ok {
 			f := &known.frame
-			w.pushNumbered(&numbered{
+			st.pushNumbered(&numbered{
 				frame:  frame{name: f.name, file: f.file, line: f.line, module: f.module, address: head.address},
 				number: head.number, arguments: arguments,
 			}, l)

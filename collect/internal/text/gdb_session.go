@@ -6,10 +6,27 @@ import (
 	"hangdump/collect/internal/scan"
 )
 
+// A session is what a debugger's prompts and thread headers have shown so far.
+type session struct {
+	prompted bool // someone types at its prompt
+	browsing bool // the last command shows one frame, not a stack
+	thread   int  // the number of the last thread
+	step     int  // by how much that has changed
+}
+
+func (s *session) endProcess(*stream) { s.thread, s.step = 0, 0 }
+
+func (st *stream) session() *session { return stateOf[session](&st.states) }
+
+func (st *stream) isBrowsing() bool {
+	s := findState[session](st.states)
+	return s != nil && s.browsing
+}
+
 // passesInStack reports whether gdb prints such a line between frames.
-func (w *writer) passesInStack(l *line) bool {
-	if isSourceEcho(l.text) && w.trace.depth() == 1 {
-		w.state().prompted = true
+func (st *stream) passesInStack(l *line) bool {
+	if isSourceEcho(l.text) && st.trace.depth() == 1 {
+		st.session().prompted = true
 		return false
 	}
 	return isLocal(l.text) || hasAnyPrefix(l.text, "No locals", "No symbol table", "}", "{", "Backtrace stopped", "(More stack")
@@ -28,7 +45,7 @@ func isSourceEcho(text string) bool {
 }
 
 // startsThread: `Thread 3 (Thread 0x7f12 (LWP 4567) "name"):`
-func startsThread(_ *writer, l *line) bool {
+func startsThread(_ *stream, l *line) bool {
 	_, rest, ok := threadNumber(l.text)
 	return ok && (rest == "" || rest == ":" || hasAnyPrefix(rest, " (Thread", " (LWP", " (process", " (thread"))
 }
@@ -55,31 +72,31 @@ func threadOf(header string) (tid int, name string) {
 	return tid, name
 }
 
-func readThread(w *writer, l *line) {
+func readThread(st *stream, l *line) {
 	n, rest, _ := threadNumber(l.text)
 	tid, name := threadOf(rest)
-	w.enterThread(n, tid, name, l)
+	st.enterThread(n, tid, name, l)
 }
 
 // enterThread begins thread n. Threads count down or up, so one out of turn is
 // another process's.
-func (w *writer) enterThread(n, tid int, name string, l *line) {
-	s := w.state()
-	h, headed := w.takeHeading()
+func (st *stream) enterThread(n, tid int, name string, l *line) {
+	s := st.session()
+	h, headed := st.popHeading()
 	step := n - s.thread
 	inTurn := step < 0 && s.step <= 0 || step == 1 && s.step >= 0
 	if s.thread == 0 { // after "bt", or the place of the stop
 		inTurn, step = s.prompted, 0
 	}
-	if w.process == nil || w.process.style != gdbStyle || headed || !inTurn {
-		w.beginHeaded(gdbStyle, h, l)
+	if st.process == nil || st.process.style != gdbStyle || headed || !inTurn {
+		st.beginHeaded(gdbStyle, h, l)
 		step = 0
-	} else if s.thread == 0 && w.trace.depth() == 1 {
-		w.trace.path = path{}
+	} else if s.thread == 0 && st.trace.depth() == 1 {
+		st.trace.path = path{}
 	}
 	s.thread, s.step, s.prompted = n, step, false
-	w.beginThread(tid, name)
-	if p := w.process; n == 1 {
+	st.beginThread(tid, name)
+	if p := st.process; n == 1 {
 		if p.main = tid; p.pid == 0 {
 			p.pid = tid
 		}
@@ -87,35 +104,37 @@ func (w *writer) enterThread(n, tid int, name string, l *line) {
 }
 
 // switchThread: "[Switching to thread 2 (Thread 0x7f12 (LWP 4567))]"
-func switchThread(w *writer, l *line) {
-	if w.process == nil || w.process.style != gdbStyle {
-		h, _ := w.takeHeading()
-		w.beginHeaded(gdbStyle, h, l)
+func switchThread(st *stream, l *line) {
+	if st.process == nil || st.process.style != gdbStyle {
+		h, _ := st.popHeading()
+		st.beginHeaded(gdbStyle, h, l)
 	}
-	w.beginThread(threadOf(l.text))
-	w.state().prompted = true
+	st.beginThread(threadOf(l.text))
+	st.session().prompted = true
 }
 
 // readPrompt: "(gdb) bt"
-func readPrompt(w *writer, l *line) {
+func readPrompt(st *stream, l *line) {
 	_, rest := cutField(l.text)
 	command, _ := cutField(rest)
-	s := w.state()
-	s.banner, s.prompted, s.browsing = false, true, false
-	w.trace.broken = true
+	s := st.session()
+	s.prompted, s.browsing = true, false
+	stateOf[headings](&st.states).inBanner = false
+	st.trace.broken = true
 	switch command {
 	case "c", "cont", "continue":
-		s.again = w.process != nil
+		st.repeats = st.process != nil
 	case "up", "down", "f", "frame":
 		s.browsing = true
 	case "q", "quit", "detach":
-		w.endProcess()
+		st.endProcess()
 	}
 }
 
 // showedStop reports whether the lone frame before this first one was only the
 // place at which the debugger stopped.
-func (w *writer) showedStop(first *numbered) bool {
-	s, t := w.state(), &w.trace
-	return len(s.headings) == 0 && (s.prompted && t.broken || t.address == first.address && t.at.frame.name == first.name)
+func (st *stream) showedStop(first *numbered) bool {
+	s, t := st.session(), &st.trace
+	isSameFrame := t.address == first.address && t.at.frame.name == first.name
+	return !st.hasHeadings() && (s.prompted && t.broken || isSameFrame)
 }

@@ -8,10 +8,10 @@ import (
 )
 
 // joinFrame mends a numbered frame that gdb, a mailer or a terminal has wrapped.
-func joinFrame(w *writer, held, next *line) joint {
+func joinFrame(st *stream, held, next *line) joint {
 	text, rest := held.text, next.text
 	if hasLocation(text) {
-		return joinTail(w, held, next)
+		return joinTail(st, held, next)
 	}
 	if isLocal(rest) && !strings.HasSuffix(text, ",") && closed(text) || strings.Trim(rest, ". ") == "" {
 		return apart
@@ -22,8 +22,8 @@ func joinFrame(w *writer, held, next *line) joint {
 	switch {
 	case f.signal:
 		return apart
-	case f.bare && w.session != nil && w.session.byTID:
-		return joinEuStack(w, held, next)
+	case f.bare && st.inEuStack():
+		return joinEuStack(st, held, next)
 	case f.bare && f.name == "": // in or after the address
 		if first == "in" {
 			return spaced
@@ -32,11 +32,11 @@ func joinFrame(w *writer, held, next *line) joint {
 	case f.bare:
 		return joinIf(f.name == "i" && first == "n", tight)
 	case f.file != "" || f.module != "": // in the path
-		return joinIf(!hasBlank(rest) && (strings.HasSuffix(text, "/") || strings.ContainsAny(rest, "./:") || w.in.fills(held.width()) || strings.HasSuffix(text, ":")), tight)
+		return joinIf(!hasBlank(rest) && (strings.HasSuffix(text, "/") || strings.ContainsAny(rest, "./:") || st.in.fills(held.width()) || strings.HasSuffix(text, ":")), tight)
 	case last == "at" || last == "from" || last == "in" && f.name == "":
 		return joinIf(last == "in" || !hasBlank(rest) || strings.Contains(rest, " (discr"), spaced)
 	case f.arguments == "":
-		return joinName(w, held, next)
+		return joinName(st, held, next)
 	case !closed(f.arguments):
 		return joinIf(strings.ContainsAny(rest, "=)(,\"") || !hasBlank(rest), joinWords(held, next))
 	case first == "at" || first == "from":
@@ -48,6 +48,11 @@ func joinFrame(w *writer, held, next *line) joint {
 	return joinIf(hasAnyPrefix(rest, "()", "const ()"), spaced)
 }
 
+// resumesFrame reports whether the debugger itself may have wrapped a frame. Then its rest has a label too.
+func resumesFrame(st *stream, held *line) bool {
+	return held.text[0] == '#' && (!hasLocation(held.text) || st.inEuStack())
+}
+
 func joinIf(condition bool, how joint) joint {
 	if condition {
 		return how
@@ -56,7 +61,7 @@ func joinIf(condition bool, how joint) joint {
 }
 
 // joinName joins the parts of a function's name, and its arguments to it.
-func joinName(w *writer, held, next *line) joint {
+func joinName(st *stream, held, next *line) joint {
 	if strings.HasPrefix(next.text, "at ") || next.text == "at" {
 		// gfortran's locations can part from their frames, so it places them itself.
 		return joinIf(held.ranks != "" || next.unlabelled() && !held.unlabelled(), spaced)
@@ -65,7 +70,7 @@ func joinName(w *writer, held, next *line) joint {
 		return spaced
 	}
 	if !closed(held.text) || strings.Contains(next.text, " (") && (strings.Contains(next.text, "=") || strings.Contains(next.text, "()")) ||
-		!hasBlank(next.text) && w.in.fills(held.width()) {
+		!hasBlank(next.text) && st.in.fills(held.width()) {
 		return joinWords(held, next)
 	}
 	return apart
@@ -85,12 +90,12 @@ func joinWords(held, next *line) joint {
 }
 
 // joinTail joins the last digits of a location, which only a terminal breaks off.
-func joinTail(w *writer, held, next *line) joint {
+func joinTail(st *stream, held, next *line) joint {
 	isTail := scan.All(next.text, func(c byte) bool { return scan.IsDigit(c) || c == '.' }) && strings.Trim(next.text, ".") != ""
 	if strings.HasSuffix(held.text, "/") || !strings.HasSuffix(held.text, ".so") && !scan.IsDigit(held.text[len(held.text)-1]) {
 		isTail = isTail || !hasBlank(next.text) && strings.Contains(next.text, ".so")
 	}
-	return joinIf(isTail && next.unlabelled() && next.indent == 0 && !next.gapped && w.in.fills(held.width()), tight)
+	return joinIf(isTail && next.unlabelled() && next.indent == 0 && !next.gapped && st.in.fills(held.width()), tight)
 }
 
 // closed reports whether each parenthesis outside a string has been closed.

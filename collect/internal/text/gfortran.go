@@ -25,136 +25,143 @@ func gfortran() format {
 	}
 }
 
-const maxStrands = 256
-
-// A strand is one of several traces that run through each other without labels.
+// gfortranState holds the traces of one stream that run through each other without labels.
 // Only the frames' numbers and addresses tell them apart.
-type strand struct {
+type gfortranState struct{ open []*openTrace }
+
+// gfortranSources holds the locations that an input has shown, by function and place in a page.
+// Those stand for one line in every process.
+type gfortranSources struct{ bySite map[frame]string }
+
+// An openTrace is a trace that may get more frames.
+type openTrace struct {
 	*record
 	stack    path
 	last     numbered // held back until its location has had time to come
 	row      int
-	near     vicinity
+	near     codeLocation
 	finished bool
 }
 
-func (c *strand) site() frame { return frame{name: c.last.name, address: c.last.address & pageMask} }
+func (t *openTrace) site() frame { return frame{name: t.last.name, address: t.last.address & pageMask} }
 
-// pushStrand: "#1  0x7f12 in __grid_MOD_swap"
-func (w *writer) pushStrand(f numbered, l *line) {
-	if w.trace.style != gfortranStyle {
-		w.endProcess()
-		w.trace.style = gfortranStyle
+// pushInterleaved: "#1  0x7f12 in __grid_MOD_swap"
+func (st *stream) pushInterleaved(f numbered, l *line) {
+	if st.trace.style != gfortranStyle {
+		st.endProcess()
+		st.trace.style = gfortranStyle
 	}
-	s := w.state()
-	var best *strand
-	for _, c := range s.strands {
-		if f.number == c.last.number+1 && !c.finished && l.depth <= c.depth && (best == nil || c.near.fit(f.address) >= best.near.fit(f.address)) {
-			best = c
+	s := stateOf[gfortranState](&st.states)
+	var best *openTrace
+	for _, t := range s.open {
+		isNext := f.number == t.last.number+1 && !t.finished && l.depth <= t.depth
+		if isNext && (best == nil || t.near.fit(f.address) >= best.near.fit(f.address)) {
+			best = t
 		}
 	}
-	if best == nil && f.number > 0 && len(s.strands) == 1 && f.number > s.strands[0].last.number {
-		best = s.strands[0] // frames were left out
+	if best == nil && f.number > 0 && len(s.open) == 1 && f.number > s.open[0].last.number {
+		best = s.open[0] // frames were left out
 	}
 	if best == nil {
-		best = w.newStrand(f, l)
+		best = s.begin(st, f, l)
 	} else {
-		w.in.stacks.push(&best.stack, best.last.frame)
+		st.in.stacks.push(&best.stack, best.last.frame)
 	}
 	best.near.note(f.address)
-	if best.finished = f.address == 1<<64-1; best.finished {
+	best.finished = f.address == 1<<64-1
+	if best.finished {
 		f.address = 0
 	}
-	keep := w.in.stacks.keep
-	f.name, f.file, f.module = keep(f.name), keep(f.file), keep(f.module)
+	intern := st.in.stacks.intern
+	f.name, f.file, f.module = intern(f.name), intern(f.file), intern(f.module)
 	best.last, best.row = f, l.row
 }
 
-func (w *writer) newStrand(f numbered, l *line) *strand {
-	s := w.session
-	c := &strand{record: w.newRecord(gfortranStyle, l)}
-	c.fragment = f.number > 0
-	if n := len(s.strands); n > 0 && c.signal == "" { // one header can stand above several traces
-		c.signal = s.strands[n-1].signal
+func (s *gfortranState) begin(st *stream, f numbered, l *line) *openTrace {
+	t := &openTrace{record: st.newRecord(gfortranStyle, l)}
+	t.fragment = f.number > 0
+	if n := len(s.open); n > 0 && t.signal == "" { // one header can stand above several traces
+		t.signal = s.open[n-1].signal
 	}
-	if len(s.strands) == maxStrands || len(s.strands) > 0 && w.label.rank >= 0 {
-		w.endStrand(s.strands[0])
-		s.strands = slices.Delete(s.strands, 0, 1)
+	if len(s.open) == maxInterleaved || len(s.open) > 0 && st.label.rank >= 0 {
+		s.open[0].end(st)
+		s.open = slices.Delete(s.open, 0, 1)
 	}
-	s.strands = append(s.strands, c)
-	return c
+	s.open = append(s.open, t)
+	return t
 }
 
-func (w *writer) endStrand(c *strand) {
-	if !c.finished {
-		w.in.stacks.push(&c.stack, c.last.frame)
+func (t *openTrace) end(st *stream) {
+	if !t.finished {
+		st.in.stacks.push(&t.stack, t.last.frame)
 	}
 	// A lone frame without a name is as likely a line of something else.
-	if n := c.stack.depth(); n > 1 || n == 1 && c.signal != "" {
-		c.threads = []snapshot.Thread{{Samples: w.in.stacks.samples(&c.stack)}}
-		w.in.add(c.record)
+	if n := t.stack.depth(); n > 1 || n == 1 && t.signal != "" {
+		t.threads = []snapshot.Thread{{Samples: st.in.stacks.samples(&t.stack)}}
+		st.in.add(t.record)
 	}
 }
 
-func (w *writer) endStrands() {
-	if s := w.session; s != nil {
-		for _, c := range s.strands {
-			w.endStrand(c)
-		}
-		s.strands = nil
+func (s *gfortranState) endProcess(st *stream) {
+	for _, t := range s.open {
+		t.end(st)
 	}
+	s.open = nil
 }
 
 // startsSource: "	at /src/grid.f90:88"
-func startsSource(w *writer, l *line) bool {
+func startsSource(st *stream, l *line) bool {
 	rest, ok := strings.CutPrefix(l.text, "at")
-	return ok && (rest == "" || rest[0] == ' ') && (w.trace.style == gfortranStyle || w.rule != nil)
+	return ok && (rest == "" || rest[0] == ' ') && (st.trace.style == gfortranStyle || st.rule != nil)
 }
 
-func joinSource(w *writer, held, next *line) joint {
+func joinSource(st *stream, held, next *line) joint {
 	if held.text == "at" {
 		return joinIf(!hasBlank(next.text), spaced)
 	}
 	if hasLocation(" x " + held.text) {
-		return joinTail(w, held, next)
+		return joinTail(st, held, next)
 	}
 	return joinIf(!hasBlank(next.text), tight)
 }
 
 // readSource gives a location to the frame that has waited longest for one. Where
 // frames of different functions wait, it can be either's, and is left out.
-func readSource(w *writer, l *line) {
-	if w.session == nil {
+func readSource(st *stream, l *line) {
+	s := findState[gfortranState](st.states)
+	if s == nil {
 		return
 	}
+	sources := stateOf[gfortranSources](&st.in.states)
 	location, _ := cutField(skipBlanks(l.text[len("at"):]))
 	file, line := cutLine(location)
-	var oldest *strand
+	var oldest *openTrace
 	doubtful := false
-	for _, c := range w.session.strands {
-		if c.last.name == "" || c.last.file != "" || l.depth > c.depth || l.row-c.row > 16*len(w.session.strands) && len(w.session.strands) > 1 {
+	for _, t := range s.open {
+		lacksSource := t.last.name != "" && t.last.file == ""
+		isStale := len(s.open) > 1 && l.row-t.row > 16*len(s.open)
+		if !lacksSource || isStale || l.depth > t.depth {
 			continue
 		}
-		// A function and a place in a page stand for one line in every process.
-		if known, ok := w.in.sources[c.site()]; ok && known == location {
-			oldest, doubtful = c, false
+		if known, ok := sources.bySite[t.site()]; ok && known == location {
+			oldest, doubtful = t, false
 			break
 		} else if ok {
 			continue
 		}
-		doubtful = doubtful || oldest != nil && oldest.last.name != c.last.name
-		if oldest == nil || c.row < oldest.row {
-			oldest = c
+		doubtful = doubtful || oldest != nil && oldest.last.name != t.last.name
+		if oldest == nil || t.row < oldest.row {
+			oldest = t
 		}
 	}
 	if oldest == nil || doubtful {
 		return
 	}
-	oldest.last.file, oldest.last.line = w.in.stacks.keep(file), line
-	if len(w.session.strands) > 1 {
-		if w.in.sources == nil {
-			w.in.sources = map[frame]string{}
+	oldest.last.file, oldest.last.line = st.in.stacks.intern(file), line
+	if len(s.open) > 1 {
+		if sources.bySite == nil {
+			sources.bySite = map[frame]string{}
 		}
-		w.in.sources[oldest.site()] = w.in.stacks.keep(location)
+		sources.bySite[oldest.site()] = st.in.stacks.intern(location)
 	}
 }

@@ -17,8 +17,9 @@ func glibc() format {
 		rules: []rule{
 			{first: "[", starts: startsHandlerFrame, joins: joinBody, read: readHandlerFrame},
 			{starts: startsBody, joins: joinBody, read: readBody, weak: true},
-			{first: "=", starts: beginning("======= Backtrace:", "======= Memory map:"), read: func(w *writer, _ *line) { w.endProcess() }},
+			{first: "=", starts: beginning("======= Backtrace:", "======= Memory map:"), read: func(st *stream, _ *line) { st.endProcess() }},
 		},
+		ownsBracket: numbersFrame,
 		patterns: []pattern{
 			fault("glibc detected ", ""),
 			fault("*** Error in `", ""),
@@ -46,19 +47,19 @@ func cutHandlerNumber(text string) (n int, body string, ok bool) {
 }
 
 // numbersFrame reports whether "[n]" is a frame's number, and not Hydra's label.
-func (in *input) numbersFrame(l *line, n int, rest string) bool {
+func numbersFrame(in *input, l *line, n int, rest string) bool {
 	if l.pid != 0 {
 		return true
 	}
-	w := in.peek(&l.label)
-	if w.rule != nil && w.held.text[0] == '[' {
-		last, _, _ := cutHandlerNumber(w.held.text)
+	st := in.peek(&l.label)
+	if st.rule != nil && st.held.text[0] == '[' {
+		last, _, _ := cutHandlerNumber(st.held.text)
 		return n == last+1
 	}
-	return w.trace.style == glibcStyle && w.trace.number == n-1 && n > 1 && looksLikeBody(skipBlanks(rest))
+	return st.trace.style == glibcStyle && st.trace.number == n-1 && n > 1 && looksLikeBody(skipBlanks(rest))
 }
 
-func startsHandlerFrame(_ *writer, l *line) bool {
+func startsHandlerFrame(_ *stream, l *line) bool {
 	_, body, ok := cutHandlerNumber(l.text)
 	return ok && (body == "" || l.pid != 0 && body[0] != '*' || looksLikeBody(body))
 }
@@ -69,18 +70,21 @@ func looksLikeBody(text string) bool {
 	return strings.Contains(first, "[0x") || strings.HasPrefix(rest, "[0x") || rest == "" && strings.ContainsAny(first, "/(")
 }
 
-func startsBody(w *writer, l *line) bool {
+func startsBody(st *stream, l *line) bool {
 	text := l.text
 	if text[len(text)-1] == ']' {
 		return strings.Contains(text, "[0x") && looksLikeBody(text)
 	}
-	if len(w.in.waiters.labels) > 0 || w.trace.style == glibcStyle && !w.trace.broken || w.rule != nil && strings.HasSuffix(w.held.text, "]") {
+	pending := findState[pendingFrames](st.in.states)
+	isAwaited := pending != nil && len(pending.labels) > 0
+	inTrace := st.trace.style == glibcStyle && !st.trace.broken
+	if isAwaited || inTrace || st.rule != nil && strings.HasSuffix(st.held.text, "]") {
 		return looksLikeBody(text)
 	}
 	return (text[0] == '/' || text[0] == '.') && strings.Contains(text, "+0x") && !hasBlank(text)
 }
 
-func joinBody(_ *writer, held, next *line) joint {
+func joinBody(_ *stream, held, next *line) joint {
 	whole := strings.HasSuffix(held.text, "]") && strings.Contains(held.text, "[0x")
 	if whole || held.parts > 6 || !next.unlabelled() {
 		return apart
@@ -105,7 +109,8 @@ func parseBody(text string) (f frame, address uint64, ok bool) {
 	module, symbol, named := strings.Cut(text, "(")
 	f = frame{module: module, address: address}
 	name, offset, _ := strings.Cut(strings.TrimSuffix(symbol, ")"), "+")
-	if f.name = name; name == "" {
+	f.name = name
+	if name == "" {
 		if n, _, ok := cutAddress(offset); ok {
 			f.address, f.relative = n, true
 		}
@@ -113,48 +118,53 @@ func parseBody(text string) (f frame, address uint64, ok bool) {
 	return f, address, at >= 0 || named && offset != ""
 }
 
-func readHandlerFrame(w *writer, l *line) {
+func readHandlerFrame(st *stream, l *line) {
 	n, body, _ := cutHandlerNumber(l.text)
-	w.in.waiters.expect(waiter{w, n, l.place})
+	st.in.pending().expect(pendingLabel{st, n, l.place})
 	if body != "" {
 		l.text = body
-		readBody(w, l)
+		readBody(st, l)
 	}
 }
 
-func readBody(w *writer, l *line) {
+func readBody(st *stream, l *line) {
 	f, address, ok := parseBody(l.text)
-	if b := (body{f, address, l.place}); ok && !w.in.waiters.offer(w, b) {
-		w.pushBody(-1, b)
+	if b := (body{f, address, l.place}); ok && !st.in.pending().offer(st, b) {
+		st.pushBody(-1, b)
 	}
 }
 
 // pushBody adds a frame, whose number is -1 if it has none.
-func (w *writer) pushBody(number int, b body) {
-	t, l := &w.trace, &line{place: b.place}
+func (st *stream) pushBody(number int, b body) {
+	t, l := &st.trace, &line{place: b.place}
 	if t.style == glibcStyle && (number >= 0 && number <= t.number || number < 0 && t.finished) {
-		w.endProcess()
+		st.endProcess()
 	}
-	if !w.continues(glibcStyle, l) {
-		w.process.fragment = number > 0 && w.process.signal == ""
+	if !st.continues(glibcStyle, l) {
+		st.process.fragment = number > 0 && st.process.signal == ""
 	}
 	t.number = number
 	t.finished = b.name == "_start" || t.depth() > 0 && t.at.frame.name == "__libc_start_main"
 	t.near.note(b.address)
 	b.signal = number == 0 && b.name == "" && IsCLibrary(b.module) // only handlers number their frames
-	w.pushHandled(b.frame, l)
+	st.pushHandled(b.frame, l)
 }
 
+// trampolineNames are what backtrace_symbols calls the C library's return from a signal handler,
+// as in "libc.so.6(killpg+0x40)" and UCX's "__funlockfile()". glibc does not export __restore_rt, so
+// it gets the name of the symbol before it, which differs by release and between libc and libpthread.
+var trampolineNames = []string{"killpg", "sigaction", "_L_unlock", "funlockfile", "__restore_rt"}
+
 // pushHandled adds a frame of a trace that a signal handler printed, and marks
-// the kernel's frame: the first in the C library after the handler's own. It has
-// no symbol, so it goes by that of a neighbour.
-func (w *writer) pushHandled(f frame, l *line) {
-	t := &w.trace
+// the kernel's frame: the first in the C library after the handler's own.
+func (st *stream) pushHandled(f frame, l *line) {
+	t := &st.trace
+	// UCX's and PSM's libraries, MVAPICH's print_backtrace and error_sighandler, Open MPI's show_stackframe.
 	isHandler := containsAny(f.module, "libucs", "libinfinipath") || containsAny(f.name, "backtrace", "handle", "stackframe")
 	if !t.signalled && !isHandler {
-		misnamed := containsAny(f.name, "killpg", "sigaction", "_L_unlock", "funlockfile", "__restore_rt")
-		f.signal = f.signal || misnamed || f.name == "" && IsCLibrary(f.module) && (w.process.signal != "" || t.depth() > 0)
+		isNameless := f.name == "" && IsCLibrary(f.module) && (st.process.signal != "" || t.depth() > 0)
+		f.signal = f.signal || isNameless || containsAny(f.name, trampolineNames...)
 		t.signalled = true
 	}
-	w.push(f, l)
+	st.push(f, l)
 }

@@ -16,6 +16,24 @@ type heading struct {
 
 const maxHeading = 200
 
+// headings are a stream's last lines of prose.
+type headings struct {
+	lines    []string
+	inBanner bool // gdb is starting up
+}
+
+// dropHeadings forgets the prose, which has turned out to stand inside a stack.
+func (st *stream) dropHeadings() {
+	if s := findState[headings](st.states); s != nil {
+		s.lines = s.lines[:0]
+	}
+}
+
+func (st *stream) hasHeadings() bool {
+	s := findState[headings](st.states)
+	return s != nil && len(s.lines) > 0
+}
+
 // chatter begins the lines that a debugger prints between a heading and a stack.
 var chatter = []string{
 	"Reading symbols", "Loaded symbols", "[New ", "[Thread ", "Using host libthread_db", "warning: ", "0x",
@@ -24,34 +42,34 @@ var chatter = []string{
 }
 
 // prose notes a line that no rule reads, in case that a stack follows it.
-func (in *input) prose(w *writer, l *line) {
-	if w.trace.style != noStyle && !w.trace.broken {
-		if w.trace.style == gdbStyle && w.passesInStack(l) {
+func (in *input) prose(st *stream, l *line) {
+	if st.trace.style != noStyle && !st.trace.broken {
+		if st.trace.style == gdbStyle && st.passesInStack(l) {
 			return
 		}
-		w.trace.broken = strings.Trim(l.text, ".:[]<> …") != "" // not a mark for frames left out
+		st.trace.broken = strings.Trim(l.text, ".:[]<> …") != "" // not a mark for frames left out
 	}
 	if l.rank >= 0 || len(l.text) > maxHeading {
 		return
 	}
 	text := l.text
-	if w != in.anonymous {
+	if st != in.anonymous {
 		if !containsAny(text, "ank", "ANK", "pid", "PID") {
 			return
 		}
-		w, text = in.writer(&l.label), strings.Clone(text)
+		st, text = in.stream(&l.label), strings.Clone(text)
 	}
-	s := w.state()
+	s := stateOf[headings](&st.states)
 	if strings.HasPrefix(text, "GNU gdb") {
-		s.banner = true
+		s.inBanner = true
 	}
-	if s.banner || isChatter(text) {
+	if s.inBanner || isChatter(text) {
 		return
 	}
-	if len(s.headings) == 3 {
-		s.headings = slices.Delete(s.headings, 0, 1)
+	if len(s.lines) == 3 {
+		s.lines = slices.Delete(s.lines, 0, 1)
 	}
-	s.headings = append(s.headings, text)
+	s.lines = append(s.lines, text)
 }
 
 func isChatter(text string) bool {
@@ -64,29 +82,29 @@ func isChatter(text string) bool {
 	return n == len(text) || isSourceEcho(text) || isLocal(text)
 }
 
-// takeHeading returns what the prose since the last stack says of the next.
-func (w *writer) takeHeading() (h heading, found bool) {
+// popHeading returns what the prose since the last stack says of the next.
+func (st *stream) popHeading() (h heading, found bool) {
 	h.owner = nobody
-	s := w.session
+	s := findState[headings](st.states)
 	if s == nil {
 		return h, false
 	}
-	for _, text := range slices.Backward(s.headings) {
-		one, last := w.in.readHeading(text)
+	for _, text := range slices.Backward(s.lines) {
+		one, last := st.in.readHeading(text)
 		h.owner, h.count = h.or(one.owner), max(h.count, one.count)
 		if last {
 			break
 		}
 	}
-	clear(s.headings)
-	s.headings, s.banner = s.headings[:0], false
+	clear(s.lines)
+	s.lines, s.inBanner = s.lines[:0], false
 	return h, h != heading{owner: nobody}
 }
 
 // beginHeaded begins a process that a debugger shows.
-func (w *writer) beginHeaded(s style, h heading, l *line) {
-	p := w.beginProcess(s, l)
-	h.host, h.ranks = w.in.stacks.keep(h.host), strings.Clone(h.ranks)
+func (st *stream) beginHeaded(s style, h heading, l *line) {
+	p := st.beginProcess(s, l)
+	h.host, h.ranks = st.in.stacks.intern(h.host), strings.Clone(h.ranks)
 	p.owner, p.count = p.or(h.owner), h.count
 }
 
@@ -117,22 +135,18 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 			negated = negated || labels == 0 || w.Is("above", "other", "others")
 		case next.IsNumber() && w.Is("pid"):
 			h.pid = scan.Atoi(next.Text)
-		case next.IsNumber() && isRankWord(w.Lower) && strings.Trim(w.Rest[:len(w.Rest)-len(next.Rest)-len(next.Text)], " =#_:[(") == "":
+		case next.IsNumber() && isRankWord(w.Lower) && strings.HasPrefix(strings.TrimLeft(w.Rest, " =#_:[("), next.Text):
 			labels++
 			in.headingRank(&h, w, next)
 		case w.Is("node", "host", "hostname", "on") && h.host == "":
-			name := strings.TrimLeft(w.Rest, " =:")
-			if name = strings.TrimRight(name[:scan.Span(name, isHostly)], "."); name != "" && isHost(name) && !isRankWord(name) &&
-				(namesHost(name) || strings.HasPrefix(w.Rest, "=")) {
-				h.host = name
-			}
+			h.host = hostAfter(w)
 		case h.count == 0 && (i == 0 || !isRankWord(words[i-1].Lower)):
 			h.count = headingCount(words[i:], i > 0 && words[i-1].Is("other"))
 			beside++
 		}
 	}
 	// A sentence can name a rank in passing, and a program's own output often does.
-	isHeading := introduces || beside <= 2 && !hasValue(text) || containsAny(strings.ToLower(text), "stack", "trace", "timed out", "stuck", "hang", "hung", "(rank")
+	isHeading := introduces || beside <= 2 && !hasValue(text) || speaksOfHang(text, words)
 	if labels > 1 || negated || !isHeading {
 		h.rank, h.ranks = nobody.rank, ""
 	}
@@ -142,10 +156,30 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 	return h, labels > 0 || introduces || h.count > 0
 }
 
+// hostAfter reads the name in "on n012" and "node=alpha", or returns "".
+func hostAfter(word scan.Token) string {
+	name := strings.TrimLeft(word.Rest, " =:")
+	name = strings.TrimRight(name[:scan.Span(name, isHostly)], ".")
+	if name == "" || !isHost(name) || isRankWord(name) {
+		return ""
+	}
+	if namesHost(name) || strings.HasPrefix(word.Rest, "=") {
+		return name
+	}
+	return ""
+}
+
+// speaksOfHang reports whether a sentence is about a stack or a hang, as those are that people write above one.
+// PyTorch's test harness prints "Process 2 timed out with traceback".
+func speaksOfHang(text string, words []scan.Token) bool {
+	isHangWord := func(t scan.Token) bool { return t.Is("stuck", "hang", "hangs", "hanged", "hanging", "hung") }
+	return slices.ContainsFunc(words, isHangWord) || containsAny(strings.ToLower(text), "stack", "trace", "timed out", "(rank")
+}
+
 // hasValue reports whether something follows a label's colon: "rank 3: done".
 func hasValue(text string) bool {
 	at := strings.Index(text, ": ")
-	return at > 0 && scan.IsDigit(text[at-1]) && strings.ContainsFunc(text[at:], func(c rune) bool { return c < 128 && scan.IsLetter(byte(c)) })
+	return at > 0 && scan.IsDigit(text[at-1]) && scan.Any(text[at:], scan.IsLetter)
 }
 
 // headingRank reads the numbers after "rank" or its like.

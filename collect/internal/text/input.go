@@ -5,7 +5,6 @@ import (
 	"unicode/utf8"
 
 	"hangdump/collect/internal/rankname"
-	"hangdump/collect/snapshot"
 )
 
 // A line is one line of text, or several that were one before they were wrapped.
@@ -64,19 +63,16 @@ type input struct {
 	quiet    string // the latest line in which the chunker found no opener
 	hits     []hit
 
-	writers   map[label]*writer
-	ordered   []*writer
-	anonymous *writer // of the lines without a label
-	stranger  *writer // stands for a writer that has written nothing of use yet
-	last      *writer // whose line was taken last
+	streams   map[label]*stream
+	ordered   []*stream
+	anonymous *stream // of the lines without a label
+	unseen    *stream // stands for any stream that has shown nothing of use yet
+	last      *stream // whose line was taken last
 
 	message message
 	notice  notice // of a signal, whose trace may come without its label
-	waiters waiters
 	recent  recentLines
-	tree    tree
-	sources map[frame]string           // the locations in gfortran's traces
-	fences  map[string][]snapshot.Fact // what each host has said of its fence
+	states  states
 
 	runs      runs
 	first     *record // held back, since a file's name tells the rank only of a lone process
@@ -90,7 +86,7 @@ func newInput(r *Reader, name string) *input {
 		in.owner.rank = rank
 	}
 	in.runs.current, in.current.label = &run{}, unlabelled
-	in.anonymous, in.stranger = newWriter(in, unlabelled), newWriter(in, unlabelled)
+	in.anonymous, in.unseen = newStream(in, unlabelled), newStream(in, unlabelled)
 	in.last = in.anonymous
 	in.ordered = append(in.ordered, in.anonymous)
 	return in
@@ -120,7 +116,7 @@ func (in *input) chunk(c chunk) {
 			continue
 		}
 		if head.length == 0 || !in.repeatUndamaged(raw, head) {
-			in.mend(raw)
+			in.unwrap(raw)
 		}
 	}
 }
@@ -134,15 +130,17 @@ func (in *input) begin(text, raw string, from *label, at place) {
 	}
 }
 
-// pieces takes a line, and the lines of other writers that are glued to it.
-func (in *input) pieces(text, raw string, from *label, at place) {
+// readPieces takes a line, and the lines of other writers that are glued to it.
+func (in *input) readPieces(text, raw string, from *label, at place) {
 	for l := &in.current; text != ""; {
 		in.begin(text, raw, from, at)
-		if in.unlabel(l); strings.HasPrefix(l.text, "#") && in.repeatFrame(l, headOf(l.text)) {
+		in.unlabel(l)
+		if strings.HasPrefix(l.text, "#") && in.repeatFrame(l, headOf(l.text)) {
 			return
 		}
-		if text, from = in.part(l); l.text != "" {
-			in.take(l)
+		text, from = in.splitGlued(l)
+		if l.text != "" {
+			in.dispatch(l)
 			in.gapped = false
 			if text == "" {
 				return
@@ -154,18 +152,18 @@ func (in *input) pieces(text, raw string, from *label, at place) {
 	in.gapped = true
 }
 
-// take gives a line to the rule or the message that it begins or continues.
-func (in *input) take(l *line) {
-	w := in.peek(&l.label)
-	rule := in.grammar.rule(w, l)
+// dispatch gives a line to the rule or the message that it begins or continues.
+func (in *input) dispatch(l *line) {
+	st := in.peek(&l.label)
+	rule := in.grammar.rule(st, l)
 	if rule != nil && !rule.weak {
 		in.start(rule, l)
 		return
 	}
-	if in.takeMessage(l) {
+	if in.matchMessage(l) {
 		return
 	}
-	held := w
+	held := st
 	if l.unlabelled() {
 		held = in.last // the rest of a wrapped line has no label
 	}
@@ -174,76 +172,79 @@ func (in *input) take(l *line) {
 	case rule != nil:
 		in.start(rule, l)
 	default:
-		if held != w {
-			held.park()
+		if held != st {
+			held.suspend()
 		}
-		w.release()
+		st.readHeld()
 		in.recent.note(l)
-		in.prose(w, l)
+		in.prose(st, l)
 	}
 }
 
 func (in *input) start(r *rule, l *line) {
 	in.closeMessage()
-	w := in.writer(&l.label)
-	in.turnTo(w)
-	w.held, w.rule = *l, r
+	st := in.stream(&l.label)
+	in.switchTo(st)
+	st.held, st.rule = *l, r
 	if r.joins == nil {
-		w.release()
+		st.readHeld()
 	}
 }
 
-// turnTo ends the held line of w, whose next line has come.
-func (in *input) turnTo(w *writer) {
-	if in.last != w {
-		in.last.park()
+// switchTo ends the held line of st, whose next line has come.
+func (in *input) switchTo(st *stream) {
+	if in.last != st {
+		in.last.suspend()
 	}
-	w.release()
-	in.last = w
+	st.readHeld()
+	in.last = st
 }
 
-// peek returns the writer of a label, without making one for mere chatter.
-func (in *input) peek(from *label) *writer {
+// peek returns the stream of a label, without making one for mere chatter.
+func (in *input) peek(from *label) *stream {
 	if from.unlabelled() {
 		return in.anonymous
 	}
 	if in.last.key.rank == from.rank && from.rank >= 0 {
 		return in.last
 	}
-	if len(in.writers) == 0 {
-		return in.stranger
+	if len(in.streams) == 0 {
+		return in.unseen
 	}
-	if w := in.writers[from.key()]; w != nil {
-		return w
+	if st := in.streams[from.key()]; st != nil {
+		return st
 	}
-	return in.stranger
+	return in.unseen
 }
 
-func (in *input) writer(from *label) *writer {
-	w := in.peek(from)
-	if w == in.stranger {
-		w = newWriter(in, *from)
-		if in.writers == nil {
-			in.writers = map[label]*writer{}
+func (in *input) stream(from *label) *stream {
+	st := in.peek(from)
+	if st == in.unseen {
+		st = newStream(in, *from)
+		if in.streams == nil {
+			in.streams = map[label]*stream{}
 		}
-		in.writers[w.key] = w
-		in.ordered = append(in.ordered, w)
-	} else if from.host != "" && w.label.host == "" || from.pid != 0 && w.label.pid == 0 {
-		w.label.owner = w.label.or(from.clone())
+		in.streams[st.key] = st
+		in.ordered = append(in.ordered, st)
+	} else if from.host != "" && st.label.host == "" || from.pid != 0 && st.label.pid == 0 {
+		st.label.owner = st.label.or(from.clone())
 	}
-	return w
+	return st
 }
 
-// settle ends all that is being read.
-func (in *input) settle() {
-	for _, w := range in.ordered {
-		w.release()
+// flush ends all that is being read.
+func (in *input) flush() {
+	for _, st := range in.ordered {
+		st.readHeld()
 	}
-	for _, w := range in.ordered {
-		in.waiters.settle(w)
-		w.endProcess()
+	for _, state := range in.states {
+		if state, ok := state.(runState); ok {
+			state.endRun(in)
+		}
 	}
-	in.tree.close(in)
+	for _, st := range in.ordered {
+		st.endProcess()
+	}
 }
 
 func (in *input) close() {
@@ -251,6 +252,6 @@ func (in *input) close() {
 		in.untag(p.broken, p.broken, p.origin)
 	}
 	in.closeMessage()
-	in.settle()
+	in.flush()
 	in.closeRuns()
 }

@@ -121,9 +121,9 @@ func (in *input) cutNumberLabel(s string, l *line) (string, bool) {
 	if !ok || !strings.HasPrefix(rest, ":") || len(rest) > 1 && scan.IsDigit(rest[1]) {
 		return s, false
 	}
-	if in.labelsRank(n) && !in.numbersBranch(rest[1:]) {
+	if in.labelsRank(n) && !in.grammar.ownsNumber.any(in, l, n, rest[1:]) {
 		l.setRank(n)
-		l.doubtful = in.survey.lone && len(s) == len(l.text)
+		l.doubtful = in.survey.oneNumber && len(s) == len(l.text)
 	}
 	return rest[1:], true
 }
@@ -150,7 +150,7 @@ func (in *input) cutBracketLabel(s string, l *line) (string, bool) {
 	n, after, ok := scan.CutNumber(inner)
 	switch {
 	case ok && after == "": // Hydra's -l, unless it is a frame's number
-		if rest != "" && rest[0] != ' ' || strings.HasPrefix(rest, " (1 process") || in.numbersFrame(l, n, rest) {
+		if rest != "" && rest[0] != ' ' || in.grammar.ownsBracket.any(in, l, n, rest) {
 			return s, false
 		}
 		if in.labelsRank(n) {
@@ -290,10 +290,21 @@ func rankInWord(s string) (int, bool) {
 	return rank, ok && rest == "" && isRank(rank) && isRankWord(s[:n])
 }
 
+// programPrefixes begin words with a digit that programs put before a colon, as pdsh puts a host.
+var programPrefixes = []string{
+	"python",             // "python3: can't open file", and the C library's "python3: a.c:3: Assertion"
+	"slurmstepd",         // "slurmstepd-n01: error:"
+	"MPI", "PMPI", "mpi", // MPICH's "MPIDI_CH3I_Progress: ...", mpi4py
+	"HDF5", // "HDF5-DIAG: Error detected in HDF5"
+}
+
 // namesHost reports whether a word looks like a cluster's node: "n012", "r1.org".
 func namesHost(word string) bool {
-	return strings.ContainsAny(word, "0123456789") && isHost(word) &&
-		!hasAnyPrefix(word, "python", "slurmstepd", "MPI", "PMPI", "mpi", "HDF5", "DP")
+	if !scan.Any(word, scan.IsDigit) || !isHost(word) || hasAnyPrefix(word, programPrefixes...) {
+		return false
+	}
+	_, isRank := rankInWord(word)
+	return !isRank
 }
 
 // leadsTrace reports whether a doubtful label is borne out: a debugger's line
@@ -303,5 +314,5 @@ func (in *input) leadsTrace(rest string, from label) bool {
 	if isNumbered(rest) || hasAnyPrefix(rest, "Thread ", "TID ", "forrtl: ") {
 		return true
 	}
-	return len(in.writers) > 0 && in.writers[from] != nil
+	return len(in.streams) > 0 && in.streams[from] != nil
 }

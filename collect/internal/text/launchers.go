@@ -10,9 +10,9 @@ func launchers() format {
 		patterns: []pattern{
 			// Cray PALS, after the host's name.
 			{kind: snapshot.RankDied, key: "died from signal", form: `^rank {rank} died from signal {signal}`, then: aboutHost},
-			{kind: snapshot.RankExited, key: "exited with code", form: `^rank {rank} exited with code {status}`, then: func(w *writer, m *match, e *event) {
-				aboutHost(w, m, e)
-				exitBySignal(w, m, e)
+			{kind: snapshot.RankExited, key: "exited with code", form: `^rank {rank} exited with code {status}`, then: func(st *stream, m *match, e *event) {
+				aboutHost(st, m, e)
+				exitBySignal(st, m, e)
 			}},
 			// Cray ALPS
 			{kind: snapshot.RankDied, key: " exit signal ", form: `(\[{host}\] \[[^\]]*\])? PE (RANK)? {rank} exit signal {signal}`},

@@ -13,8 +13,8 @@ func lldb() format {
 		rules: []rule{
 			{first: "*f", starts: startsLLDBFrame, joins: joinLLDBFrame, read: readLLDBFrame},
 			{first: "*t", starts: beginning("thread #", "* thread #"), read: readLLDBThread},
-			{first: "P", starts: numberedHeader("Process ", " stopped"), read: func(w *writer, l *line) {
-				w.announce(owner{rank: snapshot.NoRank, pid: scan.Atoi(l.text[len("Process "):])}, "", l.row)
+			{first: "P", starts: numberedHeader("Process ", " stopped"), read: func(st *stream, l *line) {
+				st.announce(owner{rank: snapshot.NoRank, pid: scan.Atoi(l.text[len("Process "):])}, "", l.row)
 			}},
 		},
 	}
@@ -22,12 +22,12 @@ func lldb() format {
 
 // startsLLDBFrame: "* frame #0: 0x00007f12 libc.so.6`poll + 12". PyTorch numbers
 // its watchdog's frames in the same way, but with no address before the name.
-func startsLLDBFrame(_ *writer, l *line) bool {
+func startsLLDBFrame(_ *stream, l *line) bool {
 	_, rest, ok := numberAfter(strings.TrimPrefix(l.text, "* "), "frame #")
 	return ok && strings.HasPrefix(rest, ": 0x")
 }
 
-func joinLLDBFrame(_ *writer, held, next *line) joint {
+func joinLLDBFrame(_ *stream, held, next *line) joint {
 	switch {
 	case hasAnySuffix(held.text, " at", " +", " [inlined]"), hasAnyPrefix(next.text, "at ", "+ ", "[inlined]"):
 		return spaced
@@ -37,7 +37,7 @@ func joinLLDBFrame(_ *writer, held, next *line) joint {
 	return joinIf(!closed(held.text), spaced)
 }
 
-func readLLDBFrame(w *writer, l *line) {
+func readLLDBFrame(st *stream, l *line) {
 	var f numbered
 	var rest string
 	f.number, rest, _ = numberAfter(strings.TrimPrefix(l.text, "* "), "frame #")
@@ -60,19 +60,19 @@ func readLLDBFrame(w *writer, l *line) {
 	if !strings.HasPrefix(rest, "___lldb_unnamed_symbol") {
 		f.name = rest
 	}
-	w.pushNumbered(&f, l)
+	st.pushNumbered(&f, l)
 }
 
 // readLLDBThread: "* thread #1, name = 'app', stop reason = signal SIGSTOP"
-func readLLDBThread(w *writer, l *line) {
+func readLLDBThread(st *stream, l *line) {
 	n, rest, _ := numberAfter(strings.TrimPrefix(l.text, "* "), "thread #")
 	// Attaching shows the first frame of each thread, before any is asked for.
-	if s := w.state(); w.process != nil && s.prompted && n <= s.thread && w.trace.depth() <= 1 {
-		w.trace.path, w.process.threads, s.thread, s.step = path{}, nil, 0, 0
+	if s := st.session(); st.process != nil && s.prompted && n <= s.thread && st.trace.depth() <= 1 {
+		st.trace.path, st.process.threads, s.thread, s.step = path{}, nil, 0, 0
 	}
 	_, name, _ := strings.Cut(rest, "name = '")
 	name, _, _ = strings.Cut(name, "'")
-	w.enterThread(n, 0, name, l)
+	st.enterThread(n, 0, name, l)
 
 	_, reason, _ := strings.Cut(rest, "stop reason = ")
 	signal := snapshot.Signal("")
@@ -82,9 +82,9 @@ func readLLDBThread(w *writer, l *line) {
 		signal = "SIGSEGV"
 	}
 	if signal != "" && kindBySignal(snapshot.Fault, signal) == snapshot.Fault {
-		w.process.signal = signal
-		e := w.in.newEvent(snapshot.Fault, l, w.process.owner)
+		st.process.signal = signal
+		e := st.in.newEvent(snapshot.Fault, l, st.process.owner)
 		e.About, e.Signal = e.Reporter, signal
-		w.in.logEvent(e)
+		st.in.logEvent(e)
 	}
 }

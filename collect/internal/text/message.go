@@ -26,7 +26,7 @@ type pattern struct {
 	traced bool // a trace of whom it is about follows
 	signal snapshot.Signal
 	// then can change the event, or drop it by clearing its kind.
-	then func(w *writer, m *match, e *event)
+	then func(st *stream, m *match, e *event)
 
 	compiled func() *regexp.Regexp
 }
@@ -97,8 +97,8 @@ type message struct {
 	shortest string // the text, should the pattern's end never come
 }
 
-// takeMessage reports whether the line is a message, or the rest of one.
-func (in *input) takeMessage(l *line) bool {
+// matchMessage reports whether the line is a message, or the rest of one.
+func (in *input) matchMessage(l *line) bool {
 	m := &in.message
 	if !m.open && len(in.hits) == 0 {
 		return false
@@ -151,9 +151,15 @@ func (in *input) continueMessage(l *line, squeezed string, alone *match, leads b
 		return false
 	}
 	joined := in.grammar.match(m.squeezed + squeezed)
-	if fitsAlone && (joined == nil || joined.pattern != alone.pattern || joined.at[0] >= len(m.squeezed) ||
-		m.match != nil && m.match.pattern == alone.pattern) || joined == nil && m.match != nil {
+	if joined == nil && (fitsAlone || m.match != nil) {
 		return false
+	}
+	if fitsAlone { // then it is the rest only if its pattern now begins in the open message, and did not fit before
+		beginsEarlier := joined.pattern == alone.pattern && joined.at[0] < len(m.squeezed)
+		fitBefore := m.match != nil && m.match.pattern == alone.pattern
+		if !beginsEarlier || fitBefore {
+			return false
+		}
 	}
 	how := spaced
 	if fills && l.indent == 0 || strings.HasSuffix(m.text, "/") {

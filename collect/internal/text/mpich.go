@@ -19,10 +19,10 @@ func mpich() format {
 	return format{
 		rules: []rule{
 			{first: letters + "(", starts: startsErrorRow, joins: joinErrorRow, read: readErrorRows},
-			{first: "a", starts: beginning("aborting job:"), read: func(w *writer, _ *line) {
-				again := w.trace.style == errorStackStyle
-				w.endProcess()
-				w.state().again = again
+			{first: "a", starts: beginning("aborting job:"), read: func(st *stream, _ *line) {
+				again := st.trace.style == errorStackStyle
+				st.endProcess()
+				st.repeats = again
 			}},
 		},
 		leads: []string{"MPICH ERROR", "MPICH2 ERROR", "Abort(", "application called", errorStack},
@@ -30,6 +30,7 @@ func mpich() format {
 			{kind: snapshot.FatalMPI, key: "Fatal error in ", form: lead + `Fatal error in {call}:`, end: errorStack, own: true, traced: true, then: beginErrorStack},
 			{kind: snapshot.AbortCalled, key: "application called MPI_Abort", form: lead + `application called MPI_Abort\([^)]*\) - process {rank}`, own: true},
 			{kind: snapshot.TransportError, key: " ERROR [Rank ", form: crayEX, end: errorStack, own: true},
+			// With MPIR_CVAR_PROGRESS_TIMEOUT set, MPICH prints "3 pending requests in pool 0" and a trace.
 			{kind: snapshot.Watchdog, key: " pending requests in pool", form: `\d pending requests in pool`, own: true, traced: true},
 			{kind: snapshot.Assertion, key: "Assertion failed in file", open: true, own: true, traced: true},
 		},
@@ -41,9 +42,9 @@ const errorStack = "error stack:"
 var errorRow = lazily(`([A-Za-z_]\w*|\(unknown\)) ?\((\d*)\)[. ]*:`)
 
 // startsErrorRow: "MPIR_Bcast_impl(1452)......: Other MPI error"
-func startsErrorRow(w *writer, l *line) bool {
+func startsErrorRow(st *stream, l *line) bool {
 	if strings.HasPrefix(l.text, "(unknown)(") {
-		return w.trace.style == errorStackStyle
+		return st.trace.style == errorStackStyle
 	}
 	n := scan.Span(l.text, scan.IsWord)
 	_, rest, ok := numberAfter(strings.TrimPrefix(l.text[n:], " "), "(")
@@ -55,61 +56,60 @@ func startsErrorRow(w *writer, l *line) bool {
 	if !strings.HasPrefix(rest[dots:], ":") && (dots < len(rest) || dots == 0) {
 		return false
 	}
-	m := w.in.message.match
-	return hasAnyPrefix(l.text, "MPI", "PMPI", "internal_") || w.trace.style == errorStackStyle ||
-		w.rule != nil && dots > 0 || w.in.message.open && m != nil && m.kind == snapshot.FatalMPI
+	m := st.in.message.match
+	return hasAnyPrefix(l.text, "MPI", "PMPI", "internal_") || st.trace.style == errorStackStyle ||
+		st.rule != nil && dots > 0 || st.in.message.open && m != nil && m.kind == snapshot.FatalMPI
 }
 
-func joinErrorRow(w *writer, held, next *line) joint {
+func joinErrorRow(st *stream, held, next *line) joint {
 	switch {
 	case !next.unlabelled() || next.gapped && held.depth == 0:
 		return apart
-	case w.in.fills(held.width()):
+	case st.in.fills(held.width()):
 		return tight
 	}
 	return joinIf(!closed(held.text) || strings.HasSuffix(held.text, ":") || wrapsInto(held, next) && !strings.HasSuffix(held.text, "failed"), spaced)
 }
 
 // beginErrorStack drops the header that "aborting job:" repeats.
-func beginErrorStack(w *writer, _ *match, e *event) {
-	if w.session != nil && w.session.again {
+func beginErrorStack(st *stream, _ *match, e *event) {
+	if st.repeats {
 		e.Kind = ""
 	}
 }
 
-func readErrorRows(w *writer, l *line) {
+func readErrorRows(st *stream, l *line) {
 	rows := errorRow().FindAllStringSubmatchIndex(l.text, maxDepth)
 	for i, row := range rows {
 		name := l.text[row[2]:row[3]]
-		announced := w.notice.row > 0 || w.in.notice.row > 0
-		if !w.continues(errorStackStyle, l) {
-			w.trace.outermostFirst = true
-			if !announced && !w.process.repeat {
-				e := w.in.newEvent(snapshot.FatalMPI, l, w.process.owner)
+		announced := st.notice.row > 0 || st.in.notice.row > 0
+		if !st.continues(errorStackStyle, l) {
+			st.trace.outermostFirst = true
+			if !announced && !st.process.repeat {
+				e := st.in.newEvent(snapshot.FatalMPI, l, st.process.owner)
 				e.About = e.Reporter
 				e.setFact(snapshot.EventCall, strings.Clone(name))
-				w.in.logEvent(e)
+				st.in.logEvent(e)
 			}
 		}
 		// The line is MPICH's own, and a call can have two rows.
-		if t := &w.trace; name[0] != '(' && (t.depth() == 0 || t.at.frame.name != name) {
-			w.push(frame{name: name}, l)
+		if t := &st.trace; name[0] != '(' && (t.depth() == 0 || t.at.frame.name != name) {
+			st.push(frame{name: name}, l)
 		}
 		if i == len(rows)-1 {
-			s := w.state()
-			s.lastRow = &line{text: strings.Clone(l.text[row[0]:]), place: l.place}
+			stateOf[errorStackState](&st.states).lastRow = &line{text: strings.Clone(l.text[row[0]:]), place: l.place}
 		}
 	}
 }
 
-// endErrorStack logs the last row, which holds the real error.
-func (w *writer) endErrorStack() {
-	if s := w.session; s != nil && s.lastRow != nil {
-		if !w.process.repeat {
-			e := w.in.newEvent(snapshot.Detail, s.lastRow, w.process.owner)
-			e.About = e.Reporter
-			w.in.logEvent(e)
-		}
-		s.lastRow = nil
+// errorStackState holds back the latest row of an error stack, since the last holds the real error.
+type errorStackState struct{ lastRow *line }
+
+func (s *errorStackState) endProcess(st *stream) {
+	if s.lastRow != nil && !st.process.repeat {
+		e := st.in.newEvent(snapshot.Detail, s.lastRow, st.process.owner)
+		e.About = e.Reporter
+		st.in.logEvent(e)
 	}
+	s.lastRow = nil
 }

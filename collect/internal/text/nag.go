@@ -19,12 +19,12 @@ func nag() format {
 const nagFrame = `^(?P<file>[^,]+), line (?P<line>\d+): `
 
 // readNAG: "grid.f90, line 88: Called by GRID:SWAP"
-func readNAG(w *writer, m *match, _ *event) {
-	l := &w.in.message.line
+func readNAG(st *stream, m *match, _ *event) {
+	l := &st.in.message.line
 	if strings.Contains(m.key, "Error") {
-		w.endProcess()
+		st.endProcess()
 	}
-	w.continues(otherStyle, l)
+	st.continues(otherStyle, l)
 	name := strings.ToLower(strings.ReplaceAll(m.field("name"), ":", "::"))
-	w.push(frame{name: name, file: m.field("file"), line: scan.Atoi(m.field("line")), verbatim: true}, l)
+	st.push(frame{name: name, file: m.field("file"), line: scan.Atoi(m.field("line")), verbatim: true}, l)
 }

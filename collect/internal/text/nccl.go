@@ -27,7 +27,7 @@ func nccl() format {
 
 // readWork makes the rank in the message its reporter. A label names it better,
 // since the message counts within a group.
-func readWork(_ *writer, m *match, e *event) {
+func readWork(_ *stream, m *match, e *event) {
 	if e.Reporter.Ranks.IsZero() {
 		e.Reporter.Ranks = e.About.Ranks
 	}

@@ -14,9 +14,9 @@ func openMPI() format {
 		leads: []string{"mpirun ", "mpiexec ", "prterun ", "orterun ", "MPI_ABORT ", "STACK TRACE"},
 		patterns: []pattern{
 			{kind: snapshot.Fault, key: "Signal: ", form: `^Signal: [A-Za-z/ ]+(: \d+)? \({signal}\)`, own: true, traced: true, then: afterUCX},
-			{key: "End of error message", then: func(w *writer, _ *match, _ *event) {
-				w.in.waiters.settle(w)
-				w.endProcess()
+			{key: "End of error message", then: func(st *stream, _ *match, _ *event) {
+				st.in.pending().resolve(st)
+				st.endProcess()
 			}},
 			{key: "STACK TRACE FOR PROC", form: `STACK TRACE FOR PROC \[.*,{rank}\] \({host}, PID {pid}\)`, traced: true},
 			{kind: snapshot.TimeLimit, key: "time limit for job execution", end: "reached"},
@@ -48,27 +48,27 @@ func openMPI() format {
 
 // afterUCX joins the trace that Open MPI's handler prints to the one that UCX's
 // has just printed of the same process.
-func afterUCX(w *writer, _ *match, e *event) {
-	if p := w.in.anonymous.process; p != nil && p.style == ucxStyle && (e.About.PID == 0 || p.pid == 0) {
+func afterUCX(st *stream, _ *match, e *event) {
+	if p := st.in.anonymous.process; p != nil && p.style == ucxStyle && (e.About.PID == 0 || p.pid == 0) {
 		e.About = ownerOf(e.About).or(p.owner).party()
 		e.Reporter = e.About
 		if p.signal == "" {
 			p.signal = e.Signal
 		}
-		w.state().again = true
+		st.repeats = true
 	}
 }
 
 // nameFailedRank completes the line "An error occurred" before it.
-func nameFailedRank(w *writer, _ *match, e *event) {
-	if first := w.in.runs.current.recent(snapshot.FatalMPI, e.Reporter); first != nil && first.About.Ranks.IsZero() {
+func nameFailedRank(st *stream, _ *match, e *event) {
+	if first := st.in.runs.current.recent(snapshot.FatalMPI, e.Reporter); first != nil && first.About.Ranks.IsZero() {
 		first.About.Ranks, first.Reporter.Ranks = e.About.Ranks, e.About.Ranks
 	}
 }
 
 // dropCall keeps a call that came too early or too late from passing for a
 // failure of that call, such as MPI_Init.
-func dropCall(_ *writer, _ *match, e *event) {
+func dropCall(_ *stream, _ *match, e *event) {
 	if strings.Contains(snapshot.Lookup(e.Facts, snapshot.EventCall), "Init") {
 		e.Facts = nil
 	}

@@ -9,10 +9,10 @@ import (
 
 // padb reads the stack trees of the parallel debugger padb.
 func padb() format {
-	return format{rules: []rule{
-		{first: "S", starts: beginning("Stack trace(s) for thread"), read: func(w *writer, _ *line) {
-			w.in.tree.close(w.in)
-			w.in.tree.open = true
+	return format{ownsNumber: numbersBranch, ownsBracket: isSetOfOne, rules: []rule{
+		{first: "S", starts: beginning("Stack trace(s) for thread"), read: func(st *stream, _ *line) {
+			st.in.tree().prune(st.in, 0)
+			stateOf[padbState](&st.in.states).open = true
 		}},
 		{first: "[B", starts: startsPadbRanks, joins: until(func(s string) bool { return strings.Contains(s, "]") }), read: readPadbRanks},
 		{first: letters + "?.(", starts: startsPadbFrame, joins: joinPadbFrame, read: readPadbFrame, weak: true},
@@ -21,14 +21,34 @@ func padb() format {
 
 var padbRanks = lazily(`^(?:Branch\d+of\d+,\d+process(?:es)?,[\d.]+%oftotal\[([\d,-]+)\]|\[([\d,-]+)\](?:\(\d+process|\(\d*$|$))`)
 
+// padbState is what padb's headers have said.
+type padbState struct {
+	next     ranges.Set // the ranks of the next frame
+	open     bool       // a header or a frame has been seen
+	numbered bool       // each frame has its depth before it
+}
+
+func (in *input) inPadb() bool {
+	s := findState[padbState](in.states)
+	return s != nil && s.open
+}
+
 // numbersBranch reports whether the number before a line is a depth of padb's.
-func (in *input) numbersBranch(rest string) bool {
+func numbersBranch(in *input, _ *line, _ int, rest string) bool {
 	rest = skipBlanks(rest)
-	return in.tree.numbered || in.tree.open && strings.HasPrefix(rest, "-----") || strings.HasPrefix(rest, "Branch ")
+	if s := findState[padbState](in.states); s != nil && (s.numbered || strings.HasPrefix(rest, "-----")) {
+		return true
+	}
+	return strings.HasPrefix(rest, "Branch ")
+}
+
+// isSetOfOne reports whether "[3]" is a set of one rank, as in "[3] (1 processes)".
+func isSetOfOne(_ *input, _ *line, _ int, rest string) bool {
+	return strings.HasPrefix(rest, " (1 process")
 }
 
 // startsPadbRanks: "[0,2-3] (3 processes)" or "Branch 1 of 1, 10 processes, 100% of total [0-9]"
-func startsPadbRanks(w *writer, l *line) bool {
+func startsPadbRanks(st *stream, l *line) bool {
 	if _, rest, ok := numberAfter(l.text, "Branch "); ok {
 		return strings.HasPrefix(rest, " of ")
 	}
@@ -36,33 +56,35 @@ func startsPadbRanks(w *writer, l *line) bool {
 		return false
 	}
 	// Within a tree, a mailer may have wrapped the count away.
-	return (w.in.tree.open || strings.Contains(l.text, " process")) && padbRanks().MatchString(squeeze(l.text))
+	return (st.in.inPadb() || strings.Contains(l.text, " process")) && padbRanks().MatchString(squeeze(l.text))
 }
 
-func readPadbRanks(w *writer, l *line) {
+func readPadbRanks(st *stream, l *line) {
 	m := padbRanks().FindStringSubmatch(squeeze(l.text))
 	if m == nil {
 		return
 	}
-	t := &w.in.tree
-	t.next, _ = ranges.Parse(m[1] + m[2]) // a damaged set names nobody
-	t.open, t.numbered = true, m[1] != ""
+	s := stateOf[padbState](&st.in.states)
+	s.next, _ = ranges.Parse(m[1] + m[2]) // a damaged set names nobody
+	s.open, s.numbered = true, m[1] != ""
 }
 
 // startsPadbFrame: "  PMPI_Waitall() at pwaitall.c:70" or "main() at ?:?"
-func startsPadbFrame(w *writer, l *line) bool {
+func startsPadbFrame(st *stream, l *line) bool {
 	last := l.text[len(l.text)-1]
-	if !w.in.tree.open && (last != '?' && !scan.IsDigit(last) || strings.IndexByte(l.text, '(') < 0) {
+	if !st.in.inPadb() && (last != '?' && !scan.IsDigit(last) || strings.IndexByte(l.text, '(') < 0) {
 		return false
 	}
 	name, rest, ok := cutPadbName(l.text)
-	if t := &w.in.tree; !ok && t.open && l.indent > 0 && (len(t.branches) == 0 || l.row-t.place.row < 8) {
-		return strings.Contains(l.text, "::") // the beginning of a long C++ name
+	if !ok && st.in.inPadb() && l.indent > 0 {
+		t := st.in.tree()
+		isInTree := len(t.branches) == 0 || t.grewWithin(8, l)
+		return isInTree && strings.Contains(l.text, "::") // the beginning of a long C++ name
 	}
 	if !ok || name == "" || hasBlank(name) && !strings.Contains(name, "::") || isBlank(name[len(name)-1]) {
 		return false
 	}
-	return strings.HasPrefix(rest, " at ") && !hasBlank(rest[len(" at "):]) || w.in.tree.open && (rest == "" || rest == " at")
+	return strings.HasPrefix(rest, " at ") && !hasBlank(rest[len(" at "):]) || st.in.inPadb() && (rest == "" || rest == " at")
 }
 
 // cutPadbName cuts at the "()" that padb puts after a name, or after a signature.
@@ -74,7 +96,7 @@ func cutPadbName(text string) (name, rest string, ok bool) {
 	return text[:at], text[at+2:], true
 }
 
-func joinPadbFrame(_ *writer, held, next *line) joint {
+func joinPadbFrame(_ *stream, held, next *line) joint {
 	if _, _, ok := cutPadbName(held.text); !ok {
 		return joinIf(held.parts < 16 && next.indent == 0 && next.text[0] != '-', joinWords(held, next))
 	}
@@ -88,14 +110,14 @@ func joinPadbFrame(_ *writer, held, next *line) joint {
 	return joinIf(!strings.Contains(location, ":") && !hasBlank(next.text), tight)
 }
 
-func readPadbFrame(w *writer, l *line) {
-	t := &w.in.tree
+func readPadbFrame(st *stream, l *line) {
+	t, s := st.in.tree(), stateOf[padbState](&st.in.states)
 	name, location, _ := cutPadbName(l.text)
 	f := frame{name: strings.TrimLeft(name, "?")}
 	f.file, f.line = cutLine(skipBlanks(strings.TrimPrefix(location, " at")))
 
-	b := branch{indent: l.indent, ranks: t.next, count: -1}
-	t.next, t.open = ranges.Set{}, true
+	b := branch{indent: l.indent, ranks: s.next, count: -1}
+	s.next, s.open = ranges.Set{}, true
 	// Wrapping loses the indent of a deep frame. Only a header begins a branch,
 	// and a branch hangs below the last frame that has all its ranks.
 	n := len(t.branches)
@@ -112,5 +134,5 @@ func readPadbFrame(w *writer, l *line) {
 			b.indent = t.branches[n-1].indent + 1
 		}
 	}
-	t.grow(w.in, f, b, l)
+	t.grow(st.in, f, b, l)
 }

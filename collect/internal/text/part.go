@@ -6,10 +6,10 @@ import (
 	"hangdump/collect/internal/scan"
 )
 
-// part cuts a line short where another writer's begins in mid-line. It returns
+// splitGlued cuts a line short where another writer's begins in mid-line. It returns
 // that rest, and the label that the rest has unless it brings its own. It leaves
 // the keywords of what remains in in.hits.
-func (in *input) part(l *line) (rest string, from *label) {
+func (in *input) splitGlued(l *line) (rest string, from *label) {
 	in.hits = in.hits[:0]
 	text := l.text
 	if isNumbered(text) { // by far the most common line of a dump
@@ -28,7 +28,8 @@ func (in *input) part(l *line) (rest string, from *label) {
 	if at < len(text) && l.rank >= 0 && !strings.HasPrefix(text[at:], "[rank") {
 		from = &label{owner: owner{rank: l.rank}}
 	}
-	// The end of a quiet line needs no second search. Text that was mended is no such end.
+	// The chunker has searched the line as the file has it. Search again unless text is the end of
+	// a line in which it found nothing.
 	if !strings.HasSuffix(in.quiet, text) {
 		in.hits = in.grammar.openers.find(text[:at], in.hits)
 	}
@@ -68,7 +69,10 @@ func (in *input) labelInside(text string) int {
 		if _, after, ok := numberAfter(inner, "rank"); ok && after == "" && strings.HasPrefix(rest, ":") {
 			return at
 		}
-		if who, ok := processLabel(inner); ok && (rest == "" && in.peek(&label{owner: who}) != in.stranger || hasAnyPrefix(rest, " [", " **", " Signal", " Failing", " Caught")) {
+		who, ok := processLabel(inner)
+		endsLine := ok && rest == "" && in.peek(&label{owner: who}) != in.unseen
+		// So begin the lines of Open MPI's and UCX's signal handlers.
+		if endsLine || ok && hasAnyPrefix(rest, " [", " **", " Signal", " Failing", " Caught") {
 			return at
 		}
 	}

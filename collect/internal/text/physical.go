@@ -18,8 +18,8 @@ type physical struct {
 	unended map[int]string // by rank
 }
 
-// mend takes a line as the file has it, and joins what a terminal has wrapped.
-func (in *input) mend(raw string) {
+// unwrap takes a line as the file has it, and joins what a terminal has wrapped.
+func (in *input) unwrap(raw string) {
 	p, whole, at := &in.physical, raw, in.place
 	if p.broken != "" {
 		quote := p.broken[:len(p.broken)-len(strings.TrimLeft(p.broken, "> "))]
@@ -66,7 +66,7 @@ func (in *input) beginsAnew(raw string) bool {
 	if before, _, _, ok := cutAtTag(l.text); ok && before == "" {
 		return true
 	}
-	if r := in.grammar.rule(in.stranger, &l); r != nil && !r.weak {
+	if r := in.grammar.rule(in.unseen, &l); r != nil && !r.weak {
 		return true
 	}
 	hits := in.grammar.openers.find(l.text[:min(len(l.text), 32)], nil)
@@ -88,7 +88,7 @@ func (in *input) untag(whole, raw string, at place) {
 			break
 		}
 		if from.rank < 0 {
-			in.pieces(before, raw, from, at)
+			in.readPieces(before, raw, from, at)
 		} else if len(p.unended[from.rank]) < maxLine {
 			if p.unended == nil {
 				p.unended = map[int]string{}
@@ -101,7 +101,7 @@ func (in *input) untag(whole, raw string, at place) {
 		text = p.unended[from.rank] + text
 		delete(p.unended, from.rank)
 	}
-	in.pieces(text, raw, from, at)
+	in.readPieces(text, raw, from, at)
 }
 
 // cutAtTag cuts text at Open MPI's first "[1,0]<stderr>:", or

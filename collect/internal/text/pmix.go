@@ -43,14 +43,18 @@ func pmix() format {
 	}
 }
 
-func noteLocal(w *writer, m *match, e *event) {
-	if w.in.fences == nil {
-		w.in.fences = map[string][]snapshot.Fact{}
+// fences holds what each host has said of its fence, for the line that names whom it waits for.
+type fences struct{ byHost map[string][]snapshot.Fact }
+
+func noteLocal(st *stream, m *match, e *event) {
+	s := stateOf[fences](&st.in.states)
+	if s.byHost == nil {
+		s.byHost = map[string][]snapshot.Fact{}
 	}
 	e.setFact(snapshot.EventLocal, m.field("local"))
-	w.in.fences[ownerOf(e.Reporter).host] = e.Facts
+	s.byHost[ownerOf(e.Reporter).host] = e.Facts
 }
 
-func addLocal(w *writer, _ *match, e *event) {
-	e.Facts = w.in.fences[ownerOf(e.Reporter).host]
+func addLocal(st *stream, _ *match, e *event) {
+	e.Facts = stateOf[fences](&st.in.states).byHost[ownerOf(e.Reporter).host]
 }

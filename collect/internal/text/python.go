@@ -24,38 +24,38 @@ func python() format {
 }
 
 // startsSpyProcess: "Process 1234: python train.py", in which the number is a pid.
-func startsSpyProcess(_ *writer, l *line) bool {
+func startsSpyProcess(_ *stream, l *line) bool {
 	_, rest, ok := numberAfter(l.text, "Process ")
 	command, _ := cutField(skipBlanks(strings.TrimPrefix(rest, ":")))
 	return ok && strings.HasPrefix(rest, ": ") && (containsAny(command, "python", "/", "::", ".py") || scan.Atoi(l.text[len("Process "):]) >= 1000)
 }
 
-func readSpyProcess(w *writer, l *line) {
-	h, _ := w.takeHeading()
+func readSpyProcess(st *stream, l *line) {
+	h, _ := st.popHeading()
 	h.pid, _, _ = numberAfter(l.text, "Process ")
-	w.beginHeaded(pythonStyle, h, l)
-	w.process.main = h.pid
+	st.beginHeaded(pythonStyle, h, l)
+	st.process.main = h.pid
 }
 
 // startsPythonThread: `Thread 1234 (idle): "MainThread"`, or "Current thread 0x7f12
 // (most recent call first):"
-func startsPythonThread(_ *writer, l *line) bool {
+func startsPythonThread(_ *stream, l *line) bool {
 	return hasAnyPrefix(l.text, "Thread ", "Current thread ", "Stack (") && containsAny(l.text, "(idle", "(active", "(most recent call first")
 }
 
-func readPythonThread(w *writer, l *line) {
+func readPythonThread(st *stream, l *line) {
 	tid, _, _ := numberAfter(l.text, "Thread ")
 	_, name := threadOf(l.text)
-	h, headed := w.takeHeading()
-	p := w.process
+	h, headed := st.popHeading()
+	p := st.process
 	// py-spy lists the main thread first, and faulthandler last.
-	isNew := p == nil || p.style != pythonStyle || headed || w.trace.finished && p.mainLast ||
-		name == "MainThread" && (len(p.threads) > 0 && p.threads[0].Name == name || w.trace.name == name)
+	isNew := p == nil || p.style != pythonStyle || headed || st.trace.finished && p.mainLast ||
+		name == "MainThread" && (len(p.threads) > 0 && p.threads[0].Name == name || st.trace.name == name)
 	if isNew {
-		w.beginHeaded(pythonStyle, h, l)
+		st.beginHeaded(pythonStyle, h, l)
 	}
-	w.beginThread(tid, name)
-	w.process.mainLast = strings.Contains(l.text, "most recent")
+	st.beginThread(tid, name)
+	st.process.mainLast = strings.Contains(l.text, "most recent")
 }
 
 var faultFrame = lazily(`^File ?"([^"]*)", ?line ?(\d+|\?+) ?(,?) ?in ?(\S+)`)
@@ -64,24 +64,24 @@ func isWholeFrame(text string) bool { return faultFrame().MatchString(text) }
 
 // startsHandlerLine: `File "train.py", line 12 in step`. With a comma before the
 // "in" it belongs to an exception's traceback, which is no sign of a hang.
-func startsHandlerLine(w *writer, l *line) bool {
-	return strings.HasPrefix(l.text, `File "`) && !strings.Contains(l.text, ", in ") || l.text == "File" && w.trace.style == pythonStyle
+func startsHandlerLine(st *stream, l *line) bool {
+	return strings.HasPrefix(l.text, `File "`) && !strings.Contains(l.text, ", in ") || l.text == "File" && st.trace.style == pythonStyle
 }
 
-func readHandlerLine(w *writer, l *line) {
+func readHandlerLine(st *stream, l *line) {
 	if m := faultFrame().FindStringSubmatch(l.text); m != nil && m[3] == "" {
-		w.pushPython(frame{name: m[4], file: squeeze(m[1]), line: scan.Atoi(m[2]), verbatim: true}, l)
+		st.pushPython(frame{name: m[4], file: squeeze(m[1]), line: scan.Atoi(m[2]), verbatim: true}, l)
 		// An import runs a module too, but further frames follow it.
-		w.trace.finished = m[4] == "<module>" || m[4] == "_run_module_as_main"
+		st.trace.finished = m[4] == "<module>" || m[4] == "_run_module_as_main"
 	}
 }
 
 // startsSpyFrame: "step (train.py:12)", and with --native "poll (libc.so.6)"
-func startsSpyFrame(w *writer, l *line) bool {
+func startsSpyFrame(st *stream, l *line) bool {
 	if strings.HasPrefix(l.text, "Python v") { // "Python v3.11.7 (/usr/bin/python3)"
 		return false
 	}
-	inTrace := w.trace.style == pythonStyle && !w.trace.broken
+	inTrace := st.trace.style == pythonStyle && !st.trace.broken
 	if l.text[len(l.text)-1] != ')' {
 		name, place, _ := strings.Cut(l.text, " ")
 		return inTrace && l.indent > 0 && (place == "" && scan.All(name, scan.IsWord) || strings.HasPrefix(place, "(") && !hasBlank(place))
@@ -98,7 +98,7 @@ func startsSpyFrame(w *writer, l *line) bool {
 		!hasBlank(l.text[:at]) && (strings.Contains(place, ".py:") || strings.HasPrefix(place, "lib") && isLibrary(place))
 }
 
-func readSpyFrame(w *writer, l *line) {
+func readSpyFrame(st *stream, l *line) {
 	at := strings.LastIndex(l.text, " (")
 	if at < 0 {
 		return
@@ -115,17 +115,17 @@ func readSpyFrame(w *writer, l *line) {
 	if address, _, ok := cutAddress(f.name); ok {
 		f.name, f.address = "", address
 	}
-	w.pushPython(f, l)
+	st.pushPython(f, l)
 }
 
 // pushPython adds a frame. Where the headers were lost, prose parts the stacks.
-func (w *writer) pushPython(f frame, l *line) {
-	t := &w.trace
+func (st *stream) pushPython(f frame, l *line) {
+	t := &st.trace
 	if t.style != pythonStyle || t.broken && t.depth() > 0 && !t.headed {
-		h, _ := w.takeHeading()
-		w.beginHeaded(pythonStyle, h, l)
-	} else if w.session != nil {
-		w.session.headings = w.session.headings[:0]
+		h, _ := st.popHeading()
+		st.beginHeaded(pythonStyle, h, l)
+	} else {
+		st.dropHeadings()
 	}
-	w.push(f, l)
+	st.push(f, l)
 }

@@ -51,7 +51,8 @@ func (in *input) add(p *record) {
 		return
 	}
 	in.found = true
-	if in.processes++; in.processes == 1 && p.rank < 0 && p.ranks == "" && p.count == 0 {
+	in.processes++
+	if in.processes == 1 && p.rank < 0 && p.ranks == "" && p.count == 0 {
 		in.first, in.runs.ofFirst = p, in.runs.current
 		return
 	}

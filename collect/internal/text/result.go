@@ -35,7 +35,7 @@ func (r *Reader) joinRuns() {
 
 // Snapshot returns all that was read. Nothing may be added afterwards.
 func (r *Reader) Snapshot() *snapshot.Snapshot {
-	r.rankLones()
+	r.rankByFileNames()
 	r.joinRuns()
 	s := &snapshot.Snapshot{}
 	for _, run := range r.runs {

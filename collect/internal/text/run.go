@@ -74,7 +74,7 @@ func (in *input) setAside() {
 }
 
 func (in *input) nextRun() {
-	in.settle()
+	in.flush()
 	// Jobs that share a log can take turns very often.
 	rs := &in.runs
 	if i := slices.IndexFunc(rs.done, func(r *run) bool { return r.id == rs.current.id }); i >= 0 {
@@ -89,8 +89,8 @@ func (in *input) nextRun() {
 		rs.done = slices.Delete(rs.done, 0, 1)
 	}
 	rs.current = &run{}
-	clear(in.writers)
-	in.ordered, in.last, in.waiters = in.ordered[:1], in.anonymous, waiters{}
+	clear(in.streams)
+	in.ordered, in.last = in.ordered[:1], in.anonymous
 }
 
 // closeRuns hands the input's runs to the Reader.
@@ -107,7 +107,7 @@ func (in *input) closeRuns() {
 		into := in.runOf(r.id)
 		into.absorb(in.Reader, r)
 		if in.first != nil {
-			in.lone = append(in.lone, lone{in.first, into, number})
+			in.numbered = append(in.numbered, numberedFile{in.first, into, number})
 		}
 	}
 }

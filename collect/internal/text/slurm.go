@@ -41,12 +41,12 @@ func slurm() format {
 
 // aboutHost is for a message that a node's daemon writes of its own node. The
 // rank in its label is only the first on that node.
-func aboutHost(_ *writer, _ *match, e *event) { e.About.Hosts = e.Reporter.Hosts }
+func aboutHost(_ *stream, _ *match, e *event) { e.About.Hosts = e.Reporter.Hosts }
 
-func aboutWriter(_ *writer, _ *match, e *event) { e.About = e.Reporter }
+func aboutWriter(_ *stream, _ *match, e *event) { e.About = e.Reporter }
 
 // exitBySignal reads the status with which a shell passes on SIGTERM or SIGINT.
-func exitBySignal(_ *writer, m *match, e *event) {
+func exitBySignal(_ *stream, m *match, e *event) {
 	if status := m.field("status"); status == "143" || status == "130" {
 		e.Kind, e.Signal = snapshot.Terminated, signalOf(strconv.Itoa(scan.Atoi(status)-128))
 	}

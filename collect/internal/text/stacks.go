@@ -97,7 +97,7 @@ func (s *stacks) push(p *path, f frame) {
 func (s *stacks) child(parent *node, f frame) *node {
 	child := s.children[edge{parent, f}]
 	if child == nil {
-		f.name, f.file, f.module = s.keep(f.name), s.keep(f.file), s.keep(f.module)
+		f.name, f.file, f.module = s.intern(f.name), s.intern(f.file), s.intern(f.module)
 		child = &node{frame: f, parent: parent, depth: parent.depth + 1}
 		if s.children == nil {
 			s.children = map[edge]*node{}
@@ -107,8 +107,8 @@ func (s *stacks) child(parent *node, f frame) *node {
 	return child
 }
 
-// keep returns a lasting copy of a name, the same one each time.
-func (s *stacks) keep(name string) string {
+// intern returns a lasting copy of a name, the same one each time.
+func (s *stacks) intern(name string) string {
 	kept, ok := s.names[name]
 	if !ok {
 		if s.names == nil {

@@ -15,7 +15,7 @@ type survey struct {
 	notRanks    map[int]bool
 	counts      bool // the first labels count lines
 	counter     counter
-	lone        bool // all labels are one number, and nothing speaks of Slurm
+	oneNumber   bool // all labels are one number, and nothing speaks of Slurm
 
 	// width is that of the terminal that the text may have been copied from, or 0.
 	// wrapped says that it surely was.
@@ -80,7 +80,7 @@ func (s *survey) countLabels(head string) {
 				}
 			}
 		}
-		s.lone = own > 0 && others == 0 && scan.Atoi(labels[0][2]) > 0 // ctest counts from 1
+		s.oneNumber = own > 0 && others == 0 && scan.Atoi(labels[0][2]) > 0 // ctest counts from 1
 	}
 }
 
@@ -95,7 +95,8 @@ func (in *input) measure() {
 	longest := 0
 	for text := range strings.Lines(head) {
 		n := utf8.RuneCountInString(strings.TrimRight(text, " \n"))
-		if longest = max(longest, n); n >= len(count) {
+		longest = max(longest, n)
+		if n >= len(count) {
 			return
 		}
 		count[n]++
@@ -118,8 +119,11 @@ func (in *input) measure() {
 		if before != "" && text != "" && !isBlank(text[0]) && !isBlank(before[len(before)-1]) && !in.beginsAnew(text) {
 			shapes[snapshot.Shape(before)] = true
 		}
-		if before = ""; len(text) >= longest && utf8.RuneCountInString(text) == longest && len(strings.TrimLeft(text, "> |")) >= 80-scan.Span(text, isBlank) {
-			before = text // mailers wrap below 80
+		before = ""
+		isFull := len(text) >= longest && utf8.RuneCountInString(text) == longest
+		isTooLongForMail := len(strings.TrimLeft(text, "> |")) >= 80-scan.Span(text, isBlank)
+		if isFull && isTooLongForMail {
+			before = text
 		}
 	}
 	s.wrapped = len(shapes) >= 2 && count[longest] > near

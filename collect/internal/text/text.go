@@ -5,7 +5,7 @@
 // label.go take off what mailers and launchers put before a line, part.go parts
 // lines that were glued, and input.go joins those that were wrapped.
 // A format is then a few rules for the lines of its stacks, and a few patterns
-// for its messages; format.go lists them.
+// for its messages; format.go lists them. What it must remember is its own (state.go).
 //
 // Reading also keeps the end of each input (tail.go), in which the package logs looks for errors.
 //
@@ -35,8 +35,8 @@ type Reader struct {
 	stacks  stacks
 	chunker chunker
 
-	runs     []*run   // in the order in which they began
-	lone     []lone   // processes whose file's name may give their rank
+	runs     []*run // in the order in which they began
+	numbered []numberedFile
 	clock    int      // counts lines over all inputs, to order what they hold
 	expanded int      // processes made from sets of ranks
 	hosts    int      // made from lists of hosts

@@ -65,6 +65,17 @@ func TestRanksFromFileNames(t *testing.T) {
 	}
 }
 
+func TestAHeadingSpeaksOfAHangInWholeWords(t *testing.T) {
+	for heading, want := range map[string]int{
+		"and this is where rank 3 hangs every time": 3,
+		"the halo exchange with rank 3 is now done": snapshot.NoRank,
+	} {
+		if got := readAll(t, heading+"\n"+barrier).Processes[0].Rank; got != want {
+			t.Errorf("%q gives rank %d, want %d", heading, got, want)
+		}
+	}
+}
+
 func TestANameGivesNoRankToSeveralProcesses(t *testing.T) {
 	r := NewReader()
 	if _, err := r.Add(Source{Name: "stack.17.txt", Content: strings.NewReader(barrier + barrier)}); err != nil {

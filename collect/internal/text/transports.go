@@ -35,7 +35,7 @@ func transports() format {
 
 // notAboutProgram undoes the reading of "model2: " as a host: the C library
 // puts the program's name before a failed assertion.
-func notAboutProgram(_ *writer, _ *match, e *event) {
+func notAboutProgram(_ *stream, _ *match, e *event) {
 	if e.About.PID == 0 && e.About.Ranks.IsZero() {
 		e.About.Hosts, e.Reporter.Hosts = nil, nil
 	}

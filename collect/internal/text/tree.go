@@ -12,10 +12,13 @@ import (
 type tree struct {
 	branches []branch // from the root to the last frame
 	place    place
+}
 
-	next     ranges.Set // the ranks of the next frame, where a header has given them
-	open     bool       // a header of padb's has been seen
-	numbered bool       // padb prints each frame's depth before it
+func (in *input) tree() *tree { return stateOf[tree](&in.states) }
+
+// grewWithin reports whether the tree has a branch, and got its last frame within so many rows before l.
+func (t *tree) grewWithin(rows int, l *line) bool {
+	return len(t.branches) > 0 && l.row-t.place.row < rows
 }
 
 type branch struct {
@@ -58,7 +61,8 @@ func (t *tree) prune(in *input, indent int) {
 		b := t.branches[n-1]
 		t.branches = t.branches[:n-1]
 		p := &record{owner: nobody, place: t.place, style: otherStyle, additive: true}
-		if p.ranks = b.left.String(); b.ranks.IsZero() {
+		p.ranks = b.left.String()
+		if b.ranks.IsZero() {
 			p.count = b.count
 		}
 		if p.ranks != "" || p.count > 0 {
@@ -68,4 +72,4 @@ func (t *tree) prune(in *input, indent int) {
 	}
 }
 
-func (t *tree) close(in *input) { t.prune(in, 0) }
+func (t *tree) endRun(in *input) { t.prune(in, 0) }

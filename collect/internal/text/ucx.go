@@ -26,44 +26,44 @@ func ucx() format {
 }
 
 // startsUCXTrace: "==== backtrace (tid:  1234) ===="
-func startsUCXTrace(_ *writer, l *line) bool {
+func startsUCXTrace(_ *stream, l *line) bool {
 	return strings.HasPrefix(strings.TrimLeft(l.text, "= "), "backtrace")
 }
 
-func readUCXTrace(w *writer, l *line) {
+func readUCXTrace(st *stream, l *line) {
 	// The line with the signal has a label, and the trace has none.
-	if _, tid, ok := strings.Cut(l.text, "tid:"); ok && w == w.in.anonymous {
-		for _, other := range w.in.ordered[max(0, len(w.in.ordered)-maxStrands):] {
+	if _, tid, ok := strings.Cut(l.text, "tid:"); ok && st == st.in.anonymous {
+		for _, other := range st.in.ordered[max(0, len(st.in.ordered)-maxInterleaved):] {
 			if other.notice.row > 0 && other.label.pid == scan.Atoi(skipBlanks(tid)) {
-				w.notice = other.notice
+				st.notice = other.notice
 			}
 		}
 	}
-	w.beginProcess(ucxStyle, l)
+	st.beginProcess(ucxStyle, l)
 }
 
 // startsUCXFrame: " 5 0x0000000000a1b2c3 f()  f.c:12" or " 5  lib(f+0x1f) [0x7f12]"
-func startsUCXFrame(w *writer, l *line) bool {
+func startsUCXFrame(st *stream, l *line) bool {
 	_, rest, ok := scan.CutNumber(l.text)
 	if !ok || !strings.HasPrefix(rest, " ") {
 		return false
 	}
 	rest = skipBlanks(rest)
-	inTrace := w.trace.style == ucxStyle && !w.trace.broken
+	inTrace := st.trace.style == ucxStyle && !st.trace.broken
 	if _, after, ok := cutAddress(rest); ok {
 		return len(rest)-len(after) == 18 && (inTrace || after == "" || strings.Contains(after, "()"))
 	}
 	return looksLikeBody(rest) && (inTrace || containsAny(rest, "[0x", "+0x", ".so"))
 }
 
-func joinUCXFrame(w *writer, held, next *line) joint {
+func joinUCXFrame(st *stream, held, next *line) joint {
 	_, rest := cutField(held.text)
 	if !strings.HasPrefix(rest, "0x") {
-		return joinBody(w, held, next)
+		return joinBody(st, held, next)
 	}
 	_, location, named := strings.Cut(rest, "()")
 	if _, number, found := strings.Cut(location, ":"); found && number != "" {
-		return joinTail(w, held, next)
+		return joinTail(st, held, next)
 	}
 	if !named {
 		if !hasBlank(rest) { // only the offset has come
@@ -74,11 +74,11 @@ func joinUCXFrame(w *writer, held, next *line) joint {
 	return joinIf(!hasBlank(next.text) && strings.ContainsAny(next.text, ":/"+digits), tight)
 }
 
-func readUCXFrame(w *writer, l *line) {
+func readUCXFrame(st *stream, l *line) {
 	number, rest, _ := scan.CutNumber(l.text)
 	var f frame
 	if offset, rest, ok := cutAddress(skipBlanks(rest)); ok {
-		if rest == "" && w.trace.style != ucxStyle {
+		if rest == "" && st.trace.style != ucxStyle {
 			return // a program's own table
 		}
 		// The offset is in a module that is not named, so it tells nothing.
@@ -95,12 +95,12 @@ func readUCXFrame(w *writer, l *line) {
 	} else if f, _, ok = parseBody(rest); !ok {
 		return
 	}
-	if w.trace.style == ucxStyle && w.trace.depth() > 0 && number <= w.trace.number {
-		w.endProcess()
+	if st.trace.style == ucxStyle && st.trace.depth() > 0 && number <= st.trace.number {
+		st.endProcess()
 	}
-	if !w.continues(ucxStyle, l) {
-		w.process.fragment = number > 0
+	if !st.continues(ucxStyle, l) {
+		st.process.fragment = number > 0
 	}
-	w.trace.number = number
-	w.pushHandled(f, l)
+	st.trace.number = number
+	st.pushHandled(f, l)
 }
