@@ -31,6 +31,58 @@ linters:
           deny:
             - pkg: hangdump/analyze
               desc: collecting does not judge
+        lines:
+          list-mode: lax
+          files: ["**/collect/internal/scan/**", "**/collect/internal/rankname/**", "**/collect/internal/errorline/**", "**/collect/internal/secrets/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: these judge one line or name, and know no format and no file
+          allow:
+            - hangdump/collect/internal/rankname
+            - hangdump/collect/internal/scan
+            - hangdump/collect/ranges
+            - hangdump/collect/snapshot
+        text:
+          list-mode: lax
+          files: ["**/collect/internal/text/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: text parses streams, and neither finds files nor reads processes
+          allow:
+            - hangdump/collect/internal/errorline
+            - hangdump/collect/internal/rankname
+            - hangdump/collect/internal/scan
+            - hangdump/collect/internal/secrets
+            - hangdump/collect/ranges
+            - hangdump/collect/snapshot
+            - hangdump/symbolize
+        logs:
+          list-mode: lax
+          files: ["**/collect/internal/logs/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: logs is called by agents and by dump, and knows neither
+          allow:
+            - hangdump/collect/internal/bounded
+            - hangdump/collect/internal/errorline
+            - hangdump/collect/internal/procfs
+            - hangdump/collect/internal/rankname
+            - hangdump/collect/internal/scan
+            - hangdump/collect/internal/secrets
+            - hangdump/collect/internal/text
+            - hangdump/collect/ranges
+            - hangdump/collect/snapshot
+        exefit:
+          list-mode: lax
+          files: ["**/collect/internal/exefit/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: exefit works on a snapshot and an executable alone
+          allow:
+            - hangdump/collect/internal/text
+            - hangdump/collect/internal/unwind
+            - hangdump/collect/snapshot
+            - hangdump/symbolize
         symbolize:
           list-mode: lax
           files: ["**/symbolize/**", "!$test"]

@@ -1,4 +1,4 @@
-package dump
+package exefit
 
 import (
 	"cmp"
@@ -158,8 +158,9 @@ func (x *executable) fit(v stackView, bias uint64) fit {
 		switch {
 		case x.isCode(addr):
 			f.inside++
-			var ok bool
-			if f.sites[i], ok = x.site(v, f.sites[:i], addr); !ok {
+			at, ok := x.site(v, f.sites[:i], addr)
+			f.sites[i] = at
+			if !ok {
 				f.conflict = fmt.Errorf("the stack returns to %#x, where it has no call", frame.Offset)
 				return f
 			}
@@ -191,10 +192,14 @@ func (x *executable) site(v stackView, earlier []site, addr uint64) (s site, ok 
 	case x.cpu.FollowsCall(x, addr+1): // gfortran prints one less than the return address
 		return site{addr + 1, false}, true
 	}
+	if i == 0 {
+		return site{addr, true}, true
+	}
+	callee := v.Frames[i-1]
 	// Few dumps mark a signal's frame, which lies in the C library and has no name.
-	mayBeExact := i == 0 || earlier[i-1].addr == 0 && (v.Frames[i-1].Raw == "" || isCLibrary(v.Frames[i-1].Module)) ||
-		earlier[i-1].addr == 0 && v.Frames[i-1].Line != 0 // an inlined call, printed without the address
-	return site{addr, true}, mayBeExact
+	mayBeSignal := callee.Raw == "" || isCLibrary(callee.Module)
+	mayBeInlined := callee.Line != 0 // printed without the address
+	return site{addr, true}, earlier[i-1].addr == 0 && (mayBeSignal || mayBeInlined)
 }
 
 func isCLibrary(m *snapshot.Module) bool { return m != nil && text.IsCLibrary(m.Path) }

@@ -1,4 +1,6 @@
-package dump
+// Package exefit names the bare addresses of stacks from an executable that the user gives,
+// once it has found where that was loaded and that it is the program that ran.
+package exefit
 
 import (
 	"cmp"
@@ -13,27 +15,13 @@ import (
 	"hangdump/symbolize"
 )
 
-// applyExe resolves with exe what the cores have not.
-func (r *reader) applyExe(s *snapshot.Snapshot, exe string) error {
-	fits, differs := r.cores.Exe()
-	if !slices.ContainsFunc(s.Processes, func(p snapshot.Process) bool { return p.Origin != snapshot.Core }) {
-		switch {
-		case fits:
-			return nil
-		case differs:
-			return fmt.Errorf("%s is not the program that ran: the core is of another build; give --exe the very build that ran, or leave it out", exe)
-		}
-	}
-	return resolveExe(s, exe, fits)
-}
-
-// resolveExe gives names and lines to the bare addresses of the main program in
+// Apply gives names and lines to the bare addresses of the main program in
 // s, and completes names that were cut, from the executable in file. That stands
 // for the main program whatever it is called. If its build ID, addresses or
 // symbols disagree with the stacks, s is unchanged and the error says how. In a
 // job of several programs, only the stacks of those that it fits are resolved.
-// If it has served a core already, it need do no more.
-func resolveExe(s *snapshot.Snapshot, file string, served bool) error {
+// With fitsCore, it has fitted a core already, so that it is no error if it fits nothing here.
+func Apply(s *snapshot.Snapshot, file string, fitsCore bool) error {
 	var cache symbolize.Cache
 	defer cache.Close()
 	b, err := cache.Open(file)
@@ -51,21 +39,21 @@ func resolveExe(s *snapshot.Snapshot, file string, served bool) error {
 	accepted, unplaced := false, false
 	for _, module := range slices.SortedFunc(maps.Keys(programs), compareModules) {
 		p := programs[module]
-		if err := p.verdict(x, module, len(programs) > 1); err != nil {
+		if err := p.mismatch(x, module, len(programs) > 1); err != nil {
 			refusal = cmp.Or(refusal, err)
 			continue
 		}
 		accepted, unplaced = true, unplaced || p.unplaced
 		maps.Copy(resolved, p.stacks)
 	}
-	if refusal != nil && !accepted && !served {
+	if refusal != nil && !accepted && !fitsCore {
 		return fmt.Errorf("%s is not the program that ran: %w; give --exe the very build that ran, or leave it out", file, refusal)
 	}
 	switch changed := replaceStacks(s, resolved); {
 	case unplaced:
 		s.Warnings = append(s.Warnings, fmt.Sprintf(
 			"some addresses stay bare: they do not show where %s was loaded, or it is another build", file))
-	case !changed && !served:
+	case !changed && !fitsCore:
 		s.Warnings = append(s.Warnings, fmt.Sprintf(
 			"%s adds nothing: it has no name or line that the main program's frames lack", file))
 	}
@@ -112,8 +100,8 @@ func (x *executable) fitProcess(p *snapshot.Process, programs map[snapshot.Modul
 	}
 }
 
-// verdict says why the executable is not this program, or nil if it is.
-func (p *programFit) verdict(x *executable, module snapshot.Module, oneOfSeveral bool) error {
+// mismatch says why the executable is not this program, or nil if it is.
+func (p *programFit) mismatch(x *executable, module snapshot.Module, oneOfSeveral bool) error {
 	if id := x.BuildID(); id != "" && module.BuildID != "" {
 		if id != module.BuildID {
 			return fmt.Errorf("its build ID is %s, and that of %s was %s", id, path.Base(module.Path), module.BuildID)

@@ -1,4 +1,4 @@
-package dump_test
+package exefit_test
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"hangdump/collect/dump"
+	"hangdump/collect/internal/exefit"
 	"hangdump/collect/internal/testtool"
 	"hangdump/collect/snapshot"
 )
@@ -58,7 +59,7 @@ func markedFrames(p snapshot.Process) string {
 
 func wantResolved(t *testing.T, s *snapshot.Snapshot, exe, want string) {
 	t.Helper()
-	if err := dump.ResolveExe(s, exe); err != nil {
+	if err := exefit.Apply(s, exe, false); err != nil {
 		t.Fatal(err)
 	}
 	for _, p := range s.Processes {
@@ -71,7 +72,7 @@ func wantResolved(t *testing.T, s *snapshot.Snapshot, exe, want string) {
 func wantRefused(t *testing.T, s *snapshot.Snapshot, exe, reason string) {
 	t.Helper()
 	before := s.Processes[0].Threads[0].Samples[0].Stack
-	if err := dump.ResolveExe(s, exe); err == nil || !regexp.MustCompile(reason).MatchString(err.Error()) {
+	if err := exefit.Apply(s, exe, false); err == nil || !regexp.MustCompile(reason).MatchString(err.Error()) {
 		t.Errorf("got %v, want a refusal with %q", err, reason)
 	}
 	if s.Processes[0].Threads[0].Samples[0].Stack != before {
@@ -167,7 +168,7 @@ func TestExeInJobOfTwoPrograms(t *testing.T) {
 	s := readExeDump(t, forrtlTable(t, b, "model.exe", "Unknown", "Unknown", "Unknown"))
 	server := exeSnapshot(snapshot.Text, []*snapshot.Frame{{Module: &snapshot.Module{Path: "server.exe"}, Offset: 0x2b00000, Absolute: true}})
 	s.Processes = append(s.Processes, server.Processes...)
-	if err := dump.ResolveExe(s, b.full); err != nil || markedFrames(s.Processes[0]) != fortranFrames || markedFrames(s.Processes[1]) != "" {
+	if err := exefit.Apply(s, b.full, false); err != nil || markedFrames(s.Processes[0]) != fortranFrames || markedFrames(s.Processes[1]) != "" {
 		t.Errorf("got %v, %q and %q", err, markedFrames(s.Processes[0]), markedFrames(s.Processes[1]))
 	}
 }
