@@ -100,6 +100,56 @@ linters:
               desc: known is tables, and imports only the model
           allow:
             - hangdump/collect/snapshot
+        plumbing:
+          list-mode: lax
+          files: ["**/collect/internal/bounded/**", "**/collect/internal/memo/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: bounded and memo know nothing of the project
+        unwind:
+          list-mode: lax
+          files: ["**/collect/internal/unwind/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: unwind takes registers and memory from anywhere
+          allow:
+            - hangdump/collect/internal/memo
+            - hangdump/collect/snapshot
+            - hangdump/symbolize$
+        inspect:
+          list-mode: lax
+          files: ["**/collect/internal/inspect/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: inspect serves cores too, so it gets all of a process from its caller
+          allow:
+            - hangdump/collect/internal/inspect
+            - hangdump/collect/internal/memo
+            - hangdump/collect/internal/unwind
+            - hangdump/collect/ranges
+            - hangdump/collect/snapshot
+            - hangdump/symbolize
+        procfs:
+          list-mode: lax
+          files: ["**/collect/internal/procfs/**", "!$test"]
+          deny:
+            - pkg: hangdump/
+              desc: procfs reads /proc, and knows nothing of ranks
+          allow:
+            - hangdump/collect/internal/bounded
+            - hangdump/collect/internal/environ
+            - hangdump/collect/internal/unwind
+            - hangdump/collect/snapshot
+        below-the-agent:
+          files: ["**/collect/internal/**", "!$test"]
+          deny:
+            - pkg: hangdump/collect/internal/agent
+              desc: the agent calls the other packages, and only collect calls the agent
+        offsets:
+          files: ["**/collect/internal/agent/**", "**/collect/internal/core/**", "!$test"]
+          deny:
+            - pkg: hangdump/collect/internal/inspect/mpi
+              desc: live ranks and cores both go through inspect, so that each gets every reader
         everywhere:
           deny:
             - pkg: github.com/go-delve/delve/pkg/proc

@@ -19,13 +19,13 @@ import (
 
 // findBlocks says what each sleeping thread waits for. It reads only /proc and
 // the rank's memory, never the file in question, whose mount may be dead.
-func findBlocks(ctx context.Context, looks []*look) {
+func findBlocks(ctx context.Context, samples []*sample) {
 	sockets := sync.OnceValues(procfs.TCPSockets)
 	var sleepers []sleeper
-	for _, l := range looks {
-		for _, th := range l.threads {
+	for _, ps := range samples {
+		for _, th := range ps.threads {
 			if th.state == snapshot.Uninterruptible || th.state == snapshot.Sleeping && th.entry.Asleep {
-				sleepers = append(sleepers, sleeper{th, l, procfs.Thread(l.pid, th.tid), sockets})
+				sleepers = append(sleepers, sleeper{th, ps, procfs.Thread(ps.pid, th.tid), sockets})
 			}
 		}
 	}
@@ -36,7 +36,7 @@ func findBlocks(ctx context.Context, looks []*look) {
 
 type sleeper struct {
 	*thread
-	look    *look
+	sample  *sample
 	dir     procfs.Dir
 	sockets func() (map[uint64]procfs.Socket, error)
 }
@@ -153,7 +153,7 @@ func (s sleeper) onFileLock(call string, fd int32, command uint64) snapshot.Bloc
 	}
 	b.Kind = snapshot.OnFileLock
 	inode := s.dir.Number("fdinfo/"+strconv.Itoa(int(fd)), "ino")
-	if b.Owner = procfs.LockOwner(s.look.pid, inode); b.Owner != 0 {
+	if b.Owner = procfs.LockOwner(s.sample.pid, inode); b.Owner != 0 {
 		b.OwnerName = procfs.Process(b.Owner).Text("comm")
 	}
 	return b
@@ -167,15 +167,15 @@ func (s sleeper) onChild(call string, args [6]uint64) snapshot.Block {
 		}
 	}
 	var children []int
-	for _, th := range s.look.threads {
-		for word := range strings.FieldsSeq(procfs.Thread(s.look.pid, th.tid).Text("children")) {
+	for _, th := range s.sample.threads {
+		for word := range strings.FieldsSeq(procfs.Thread(s.sample.pid, th.tid).Text("children")) {
 			if pid, _ := strconv.Atoi(word); awaited <= 0 || s.knowsAs(procfs.Process(pid)) == awaited {
 				children = append(children, pid)
 			}
 		}
 	}
 	// Some kernels list no children. The argument is a pid of this namespace if its parent fits.
-	if named, err := procfs.Process(awaited).Stat(); len(children) == 0 && err == nil && named.Parent == s.look.pid {
+	if named, err := procfs.Process(awaited).Stat(); len(children) == 0 && err == nil && named.Parent == s.sample.pid {
 		children = []int{awaited}
 	}
 	b := snapshot.Block{Kind: snapshot.OnChild}
@@ -213,8 +213,8 @@ func (s sleeper) onMutex(address uint64) snapshot.Block {
 		return b
 	}
 	nested := len(s.dir.Field("status", "NSpid")) > 1
-	for _, th := range s.look.threads {
-		if !nested && th.tid == int(owner) || nested && s.knowsAs(procfs.Thread(s.look.pid, th.tid)) == int(owner) {
+	for _, th := range s.sample.threads {
+		if !nested && th.tid == int(owner) || nested && s.knowsAs(procfs.Thread(s.sample.pid, th.tid)) == int(owner) {
 			b.Owner, b.OwnerName = th.tid, th.name
 		}
 	}

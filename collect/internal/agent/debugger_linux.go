@@ -41,28 +41,28 @@ func findTool(t tool) (*external, error) {
 	return nil, fmt.Errorf("%s is not on the PATH; install the package %s or load its module, or leave --backend out", t.name, t.source)
 }
 
-func (e *external) sample(ctx context.Context, looks []*look) {
-	inParallel(looks, func(l *look) {
-		if !attachable(l) {
-			l.warning = e.name + " was not run on ranks that are traced, frozen or stuck in the kernel; the native back end can read those"
+func (e *external) sample(ctx context.Context, samples []*sample) {
+	inParallel(samples, func(ps *sample) {
+		if !attachable(ps) {
+			ps.warning = e.name + " was not run on ranks that are traced, frozen or stuck in the kernel; the native back end can read those"
 			return
 		}
-		stacks, err := e.stacks(ctx, l)
-		l.err = err
-		for _, th := range l.threads {
+		stacks, err := e.stacks(ctx, ps)
+		ps.err = err
+		for _, th := range ps.threads {
 			th.stack = stacks[th.tid]
 		}
 	})
 }
 
 // inParallel runs a few at a time: a debugger can take a gigabyte, on a node that the job has filled.
-func inParallel(looks []*look, work func(*look)) {
+func inParallel(samples []*sample, work func(*sample)) {
 	var group errgroup.Group
 	group.SetLimit(min(max(runtime.NumCPU(), 2), 8))
-	for _, l := range looks {
+	for _, ps := range samples {
 		group.Go(func() error {
-			if _, err := bounded.Recover(func() (struct{}, error) { work(l); return struct{}{}, nil }); err != nil {
-				l.err = err
+			if _, err := bounded.Recover(func() (struct{}, error) { work(ps); return struct{}{}, nil }); err != nil {
+				ps.err = err
 			}
 			return nil
 		})
@@ -72,23 +72,23 @@ func inParallel(looks []*look, work func(*look)) {
 
 // attachable reports whether a debugger could stop all threads. It would wait for
 // one that cannot stop, and hold the others meanwhile.
-func attachable(l *look) bool {
-	return l.tracer == 0 && !slices.ContainsFunc(l.threads, func(th *thread) bool {
+func attachable(ps *sample) bool {
+	return ps.tracer == 0 && !slices.ContainsFunc(ps.threads, func(th *thread) bool {
 		return th.state == snapshot.Uninterruptible || th.state == snapshot.Frozen || th.state == snapshot.Traced
 	})
 }
 
 // stacks runs the tool once, and returns the stacks by thread.
-func (e *external) stacks(ctx context.Context, l *look) (map[int]*snapshot.Stack, error) {
+func (e *external) stacks(ctx context.Context, ps *sample) (map[int]*snapshot.Stack, error) {
 	// The rank may have been stopped, or replaced, while others had their turn.
-	before, err := l.stat()
+	before, err := ps.stat()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, debuggerLimit)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, e.path, append(slices.Clone(e.args), strconv.Itoa(l.pid))...)
+	cmd := exec.CommandContext(ctx, e.path, append(slices.Clone(e.args), strconv.Itoa(ps.pid))...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.Env = append(os.Environ(), "DEBUGINFOD_URLS=", "LC_ALL=C") // no download while a rank stands still
 	// In a group of its own it is not killed with the agent, but asked to detach in good order.
@@ -97,9 +97,9 @@ func (e *external) stacks(ctx context.Context, l *look) (map[int]*snapshot.Stack
 	cmd.WaitDelay = 100 * time.Millisecond
 	failure := cmd.Run()
 
-	threads, err := text.ReadThreads(&stdout, l.pid)
+	threads, err := text.ReadThreads(&stdout, ps.pid)
 	if (failure != nil || err != nil) && cmd.Process != nil && before.State != snapshot.Stopped {
-		release(l)
+		release(ps)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -113,7 +113,7 @@ func (e *external) stacks(ctx context.Context, l *look) (map[int]*snapshot.Stack
 	stacks := map[int]*snapshot.Stack{}
 	for _, th := range threads {
 		if len(th.Samples) > 0 {
-			stacks[cmp.Or(th.TID, l.pid)] = th.Samples[0].Stack // a lone thread has no header
+			stacks[cmp.Or(th.TID, ps.pid)] = th.Samples[0].Stack // a lone thread has no header
 		}
 	}
 	return stacks, nil
@@ -121,23 +121,23 @@ func (e *external) stacks(ctx context.Context, l *look) (map[int]*snapshot.Stack
 
 // release undoes the SIGSTOP with which debuggers attach. The kernel detaches a
 // tracer that dies, but delivers that signal if the tracer has not yet taken it.
-func release(l *look) {
-	// A signal that has left its queue has not stopped the thread yet, so one clean look is not enough.
+func release(ps *sample) {
+	// A signal that has left its queue has not stopped the thread yet, so one clean check is not enough.
 	for tries, clean := 0, 0; tries < 20; tries++ {
 		traced, stopped := false, false
-		for _, th := range l.threads {
-			dir := procfs.Thread(l.pid, th.tid)
+		for _, th := range ps.threads {
+			dir := procfs.Thread(ps.pid, th.tid)
 			traced = traced || dir.Number("status", "TracerPid") != 0
 			// In this order: the signal goes from pending to delivered.
 			pending := dir.Mask("SigPnd") | dir.Mask("ShdPnd") // the thread's and the process's
 			s, err := dir.Stat()
 			stopped = stopped || pending&(1<<(unix.SIGSTOP-1)) != 0 || err == nil && s.State == snapshot.Stopped
 		}
-		if _, err := l.stat(); errors.Is(err, unix.ESRCH) {
+		if _, err := ps.stat(); errors.Is(err, unix.ESRCH) {
 			return
 		}
 		if stopped {
-			_ = unix.Kill(l.pid, unix.SIGCONT)
+			_ = unix.Kill(ps.pid, unix.SIGCONT)
 		}
 		if clean++; stopped || traced {
 			clean = 0

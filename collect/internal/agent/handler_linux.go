@@ -16,12 +16,12 @@ import (
 )
 
 // handledSignal names the signal whose handler a thread of the process is in.
-func (l *look) handledSignal() []snapshot.Fact {
-	for _, th := range l.threads {
+func (ps *sample) handledSignal() []snapshot.Fact {
+	for _, th := range ps.threads {
 		if th.stack == nil || !slices.ContainsFunc(th.stack.Frames, func(f *snapshot.Frame) bool { return f.Signal }) {
 			continue
 		}
-		if signal := l.signalOf(th); signal != 0 {
+		if signal := ps.signalOf(th); signal != 0 {
 			return []snapshot.Fact{{Name: snapshot.HandledSignal, Value: signalName(signal)}}
 		}
 	}
@@ -59,9 +59,9 @@ var faultSignals = map[uint64]unix.Signal{
 
 // signalOf returns the signal whose handler a thread is in, or 0. A handler's mask
 // is its author's choice, so a fault is believed only if the CPU's state shows one.
-func (l *look) signalOf(th *thread) unix.Signal {
+func (ps *sample) signalOf(th *thread) unix.Signal {
 	saved, found := contextOf(th)
-	signal := signalByMask(procfs.Thread(l.pid, th.tid), saved)
+	signal := signalByMask(procfs.Thread(ps.pid, th.tid), saved)
 	if !found {
 		return signal
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"hangdump/collect/internal/bounded"
-	"hangdump/collect/internal/inspect/mpi"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
@@ -23,7 +22,6 @@ const analysisLimit = 20 * time.Second
 // native copies stacks without disturbing any call, and walks them with the package unwind.
 type native struct {
 	unwinder  *unwind.Unwinder
-	reader    mpi.Reader
 	perf      perf
 	histories map[int]history // by thread
 }
@@ -45,22 +43,21 @@ func newNative(unwinder *unwind.Unwinder) (sampler, error) {
 // A capture is the work on one thread's stack, in one sample.
 type capture struct {
 	thread *thread
-	look   *look
+	sample *sample
 	copier copier
 	copied *stackCopy // in this round
 	err    error      // why there is none
-	walked *stackCopy // the one that the stack is of, should a later copy fail
 }
 
 // sample copies stacks and then walks them. A walk can show that the copy lacks
 // registers or pages; then the copy is made again, so that every stack is of one moment.
-func (n *native) sample(ctx context.Context, looks []*look) {
+func (n *native) sample(ctx context.Context, samples []*sample) {
 	var all []*capture
-	for _, l := range looks {
-		for _, th := range l.threads {
+	for _, ps := range samples {
+		for _, th := range ps.threads {
 			if th.state != snapshot.Zombie {
-				c := copier{tid: th.tid, dir: procfs.Thread(l.pid, th.tid), maps: l.maps, history: n.histories[th.tid]}
-				all = append(all, &capture{thread: th, look: l, copier: c})
+				c := copier{tid: th.tid, dir: procfs.Thread(ps.pid, th.tid), maps: ps.maps, history: n.histories[th.tid]}
+				all = append(all, &capture{thread: th, sample: ps, copier: c})
 			}
 		}
 	}
@@ -71,8 +68,6 @@ func (n *native) sample(ctx context.Context, looks []*look) {
 		n.copyOthers(ctx, pending)
 		pending = n.walk(ctx, pending)
 	}
-
-	n.readWaits(ctx, all)
 
 	clear(n.histories)
 	for _, c := range all {
@@ -111,7 +106,7 @@ func copySleepers(ctx context.Context, captures []*capture) {
 
 // copyOthers waits for all the other threads at once: on a crowded node, each gets a CPU only now and then.
 func (n *native) copyOthers(ctx context.Context, captures []*capture) {
-	captures = where(captures, func(c *capture) bool { return c.copied == nil && c.err == nil && c.look.err == nil })
+	captures = where(captures, func(c *capture) bool { return c.copied == nil && c.err == nil && c.sample.err == nil })
 	// Looking costs CPU, which the threads need too.
 	pause := max(200*time.Microsecond, time.Duration(len(captures))*100*time.Microsecond)
 	results := make([]bounded.Result[copyResult], len(captures))
@@ -143,11 +138,11 @@ func (c *capture) accept(r copyResult, err error) {
 		if r.stack.asleep.Asleep || r.stack.regs.PC != c.thread.entry.PC {
 			c.thread.entry = r.stack.asleep
 		}
-	case c.walked != nil:
+	case c.thread.copied != nil:
 	case errors.Is(err, errNoSafeWay):
-		c.look.warning = "some samples lack a thread's stack: " + err.Error()
-	case errors.Is(err, fs.ErrPermission) && (c.thread.tid == c.look.via || c.copier.dir.Link("exe") != ""):
-		c.look.err = err
+		c.sample.warning = "some samples lack a thread's stack: " + err.Error()
+	case errors.Is(err, fs.ErrPermission) && (c.thread.tid == c.sample.liveTID || c.copier.dir.Link("exe") != ""):
+		c.sample.err = err
 	}
 }
 
@@ -166,10 +161,10 @@ func (n *native) walk(ctx context.Context, captures []*capture) (again []*captur
 		view   *view
 		last   unwind.Trace
 	}
-	captures = where(captures, func(c *capture) bool { return c.copied != nil && c.look.err == nil })
+	captures = where(captures, func(c *capture) bool { return c.copied != nil && c.sample.err == nil })
 	inputs := make([]input, len(captures))
 	for i, c := range captures {
-		inputs[i] = input{c.copied, c.look.binaries, c.copier.last}
+		inputs[i] = input{c.copied, c.sample.binaries, c.copier.last}
 	}
 	for i, r := range bounded.Each(ctx, analysisLimit, inputs, func(in input) (walk, error) {
 		w := walkCopy(in.view, in.copied, in.last)
@@ -202,7 +197,7 @@ func walkCopy(v *view, copied *stackCopy, last unwind.Trace) walk {
 // record keeps the result of a walk, and reports whether another copy would give a better one.
 func (c *capture) record(w walk) (again bool) {
 	c.thread.trace, c.thread.stack = w.trace.Certain(), w.stack
-	c.walked, c.copied = c.copied, nil
+	c.thread.copied, c.copied = c.copied, nil
 
 	h := &c.copier.history
 	h.farPages = slices.Concat(w.missed, h.farPages)
@@ -217,27 +212,11 @@ func (c *capture) record(w walk) (again bool) {
 	h.inMPI = hasArguments || kind == known.Poll
 
 	guessed := len(c.thread.trace.Frames) < len(w.trace.Frames)
-	lacksRegisters := c.walked.asleep.Asleep && (hasArguments || guessed || w.trace.End == unwind.NeedsRegister)
-	halted := c.thread.state == snapshot.Frozen || c.look.tracer != 0
+	lacksRegisters := c.thread.copied.asleep.Asleep && (hasArguments || guessed || w.trace.End == unwind.NeedsRegister)
+	halted := c.thread.state == snapshot.Frozen || c.sample.tracer != 0
 	if lacksRegisters && !halted && !c.copier.allRegisters && len(w.missed) == 0 {
 		c.copier.allRegisters = true
 		return true
 	}
 	return len(w.missed) > 0 || unconfirmed
-}
-
-// readWaits reads the arguments of the MPI calls. The ranks have run on meanwhile.
-func (n *native) readWaits(ctx context.Context, captures []*capture) {
-	captures = where(captures, func(c *capture) bool { return c.walked != nil && c.look.err == nil })
-	threads := make([]mpi.Thread, len(captures))
-	for i, c := range captures {
-		live := c.look.binaries
-		threads[i] = mpi.Thread{
-			TID: c.thread.tid, Trace: c.thread.trace, Stack: c.thread.stack, Rank: c.look.rank, Size: c.look.size,
-			Process: live.Process, Memory: c.walked.over(live), Live: live,
-		}
-	}
-	for i, r := range bounded.Each(ctx, analysisLimit, threads, func(t mpi.Thread) ([]snapshot.Wait, error) { return n.reader.Waits(t), nil }) {
-		captures[i].thread.waits = r.Value
-	}
 }

@@ -42,32 +42,32 @@ type spyFrame struct {
 
 // addPython gives the threads of Python ranks their Python frames, where py-spy
 // is installed. It is told only to read memory, so no rank stops for it.
-func (n *node) addPython(ctx context.Context, looks []*look) {
-	looks = where(looks, func(l *look) bool {
-		return l.err == nil && attachable(l) && slices.ContainsFunc(l.maps.Code(), func(m unwind.Mapping) bool { return known.IsInterpreter(m.Path) })
+func (n *node) addPython(ctx context.Context, samples []*sample) {
+	samples = where(samples, func(ps *sample) bool {
+		return ps.err == nil && attachable(ps) && slices.ContainsFunc(ps.maps.Code(), func(m unwind.Mapping) bool { return known.IsInterpreter(m.Path) })
 	})
-	if len(looks) == 0 || n.spyTime == 0 {
+	if len(samples) == 0 || n.spyTime == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, n.spyTime)
 	defer cancel()
-	dumps := make([][]spyThread, len(looks))
-	inParallel(looks, func(l *look) {
-		pid, via := l.pid, l.via
-		threads, err := bounded.Call(ctx, spyLimit, func() ([]spyThread, error) { return spyOn(ctx, pid, via) })
+	dumps := make([][]spyThread, len(samples))
+	inParallel(samples, func(ps *sample) {
+		pid, liveTID := ps.pid, ps.liveTID
+		threads, err := bounded.Call(ctx, spyLimit, func() ([]spyThread, error) { return spyOn(ctx, pid, liveTID) })
 		if err != nil && ctx.Err() != nil {
 			err = errors.New("it took too long")
 		}
-		if dumps[slices.Index(looks, l)] = threads; err != nil {
-			l.warning = cmp.Or(l.warning, "some samples lack Python frames, because py-spy failed: "+err.Error())
+		if dumps[slices.Index(samples, ps)] = threads; err != nil {
+			ps.warning = cmp.Or(ps.warning, "some samples lack Python frames, because py-spy failed: "+err.Error())
 		}
 	})
 	if ctx.Err() != nil {
 		n.spyTime = 0 // it would use it up again
 	}
-	for i, l := range looks {
+	for i, ps := range samples {
 		for _, dump := range dumps[i] {
-			if th := l.threadOf(dump); th != nil && th.stack != nil && len(dump.Frames) > 0 {
+			if th := ps.threadOf(dump); th != nil && th.stack != nil && len(dump.Frames) > 0 {
 				th.python = withPython(&n.shared, th.stack, dump.Frames)
 			}
 		}
@@ -75,8 +75,8 @@ func (n *node) addPython(ctx context.Context, looks []*look) {
 }
 
 // spyOn returns nothing where py-spy is not installed.
-func spyOn(ctx context.Context, pid, via int) ([]spyThread, error) {
-	program := findSpy(pid, via)
+func spyOn(ctx context.Context, pid, liveTID int) ([]spyThread, error) {
+	program := findSpy(pid, liveTID)
 	if program == "" {
 		return nil, nil
 	}
@@ -96,14 +96,14 @@ func spyOn(ctx context.Context, pid, via int) ([]spyThread, error) {
 
 // findSpy also tries the rank's own PATH, since a login by ssh activates no
 // virtual environment. Root must not run what another user's PATH leads to.
-func findSpy(pid, via int) string {
+func findSpy(pid, liveTID int) string {
 	if path, err := exec.LookPath("py-spy"); err == nil {
 		return path
 	}
 	if !procfs.Process(pid).IsOwn() {
 		return ""
 	}
-	env, _ := procfs.Thread(pid, via).Environment()
+	env, _ := procfs.Thread(pid, liveTID).Environment()
 	for _, folder := range filepath.SplitList(env.Get("PATH")) {
 		if path, err := exec.LookPath(filepath.Join(folder, "py-spy")); err == nil && filepath.IsAbs(folder) {
 			return path
@@ -115,21 +115,21 @@ func findSpy(pid, via int) string {
 // threadOf finds the thread that py-spy means. Its id is lacking in an old
 // Python, and is another in a container; but the C library keeps each thread's
 // handle just above its stack, except the main thread's.
-func (l *look) threadOf(dump spyThread) *thread {
-	if i := slices.IndexFunc(l.threads, func(th *thread) bool { return th.tid == dump.TID }); i >= 0 {
-		return l.threads[i]
+func (ps *sample) threadOf(dump spyThread) *thread {
+	if i := slices.IndexFunc(ps.threads, func(th *thread) bool { return th.tid == dump.TID }); i >= 0 {
+		return ps.threads[i]
 	}
 	const reach = 1 << 20 // thread-local data lies between the two
 	var nearest *thread
 	distance, placed := uint64(reach), true
-	for _, th := range l.threads[1:] {
+	for _, th := range ps.threads[1:] {
 		frames := th.trace.Frames
 		if placed = placed && len(frames) > 0; len(frames) > 0 && dump.Handle-frames[0].CFA < distance {
 			nearest, distance = th, dump.Handle-frames[0].CFA
 		}
 	}
-	if nearest == nil && placed && l.threads[0].python == nil {
-		return l.threads[0]
+	if nearest == nil && placed && ps.threads[0].python == nil {
+		return ps.threads[0]
 	}
 	return nearest
 }

@@ -37,7 +37,7 @@ func TestPythonThreadWithoutAnID(t *testing.T) {
 	at := func(tid int, stack uint64) *thread {
 		return &thread{tid: tid, trace: unwind.Trace{Frames: []unwind.Frame{{CFA: stack}}}}
 	}
-	l := &look{threads: []*thread{at(1, 0x7ffc0000), at(2, 0x107fe000), at(3, 0x1084e000)}}
+	l := &sample{threads: []*thread{at(1, 0x7ffc0000), at(2, 0x107fe000), at(3, 0x1084e000)}}
 	for handle, want := range map[uint64]int{0x107ff6c0: 2, 0x1084f6c0: 3, 0x20000000: 1} {
 		if got := l.threadOf(spyThread{Handle: handle}); got == nil || got.tid != want {
 			t.Errorf("%#x: got %+v, want thread %d", handle, got, want)

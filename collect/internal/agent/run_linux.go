@@ -15,6 +15,8 @@ import (
 
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/discover"
+	"hangdump/collect/internal/inspect"
+	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/probe"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
@@ -23,9 +25,9 @@ import (
 )
 
 // A sampler takes the stacks of processes whose threads have been surveyed. It
-// sets each thread's stack, or the look's err if the process may not be read.
+// sets each thread's stack, or the sample's err if the process may not be read.
 type sampler interface {
-	sample(ctx context.Context, looks []*look)
+	sample(ctx context.Context, samples []*sample)
 }
 
 // Run reads the processes that the request selects. It emits one part for each
@@ -57,42 +59,44 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	for _, missing := range found.Missing {
 		n.addMissing(part, missing)
 	}
-	n.complete = n.surround(ctx, request)
+	n.complete = n.readHostAndLogs(ctx, request)
 	if request.Samples < 2 || len(n.targets) == 0 {
-		if n.sample(ctx, part); ctx.Err() != nil {
+		n.sample(ctx, part)
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		return emit(n.complete(part))
 	}
-	return n.sampleOften(ctx, request, part, emit)
+	return n.sampleRepeatedly(ctx, request, part, emit)
 }
 
 // A node holds what lasts from one sample to the next.
 type node struct {
-	host     string
-	targets  []*target // those that still live
-	sampler  sampler
-	unwinder *unwind.Unwinder
-	files    *files
-	stuck    atomic.Bool   // a read of mapped memory never returned
-	spyTime  time.Duration // that py-spy gets in each sample
-	shared   snapshot.Interner
-	setups   setups
-	complete func(*snapshot.Snapshot) *snapshot.Snapshot // for the last part
+	host      string
+	targets   []*target // those that still live
+	sampler   sampler
+	unwinder  *unwind.Unwinder
+	files     *files
+	stuck     atomic.Bool   // a read of mapped memory never returned
+	spyTime   time.Duration // that py-spy gets in each sample
+	shared    snapshot.Interner
+	inspector inspect.Inspector
+	buildIDs  memo.Map[unwind.Mapping, string]            // by mapped file
+	complete  func(*snapshot.Snapshot) *snapshot.Snapshot // for the last part
 }
 
-// sampleOften begins with a part that already holds what discovery found.
-func (n *node) sampleOften(ctx context.Context, request Request, part *snapshot.Snapshot, emit func(*snapshot.Snapshot) error) error {
+// sampleRepeatedly begins with a part that already holds what discovery found.
+func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snapshot.Snapshot, emit func(*snapshot.Snapshot) error) error {
 	tests := probe.Start()
 	defer tests.Close()
 	for left := request.Samples; left > 0 && len(n.targets) > 0; left-- {
 		began := time.Now()
 		tests.BeforeSample(ctx)
-		looks := n.sample(ctx, part)
+		samples := n.sample(ctx, part)
 		if ctx.Err() != nil {
 			return ctx.Err() // a sample that was cut short would show threads without stacks
 		}
-		tests.Observe(ctx, forProbe(looks), left == 1)
+		tests.Observe(ctx, forProbe(samples), left == 1)
 		// However slow the sample was, the ranks get time to hit the breakpoints.
 		rest := time.After(max(request.Interval-time.Since(began), request.Interval/2))
 		if err := emit(part); err != nil {
@@ -119,11 +123,11 @@ func (n *node) sampleOften(ctx context.Context, request Request, part *snapshot.
 }
 
 // forProbe hands a sample to the tests of progress.
-func forProbe(looks []*look) []probe.Process {
-	processes := make([]probe.Process, len(looks))
-	for i, l := range looks {
-		processes[i] = probe.Process{PID: l.pid, Via: l.via, Shared: l.maps.Shared, Modules: l.binaries.modules}
-		for _, th := range l.threads {
+func forProbe(samples []*sample) []probe.Process {
+	processes := make([]probe.Process, len(samples))
+	for i, ps := range samples {
+		processes[i] = probe.Process{PID: ps.pid, Via: ps.liveTID, Shared: ps.maps.Shared, Modules: ps.binaries.modules}
+		for _, th := range ps.threads {
 			thread := probe.Thread{TID: th.tid, State: th.state, Syscall: th.entry, Block: th.block, Stack: th.stack, Trace: th.trace}
 			processes[i].Threads = append(processes[i].Threads, thread)
 		}
@@ -131,8 +135,8 @@ func forProbe(looks []*look) []probe.Process {
 	return processes
 }
 
-// sample adds one sample of every target to the part, and returns the looks that succeeded.
-func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*look {
+// sample adds one sample of every target to the part, and returns the samples that succeeded.
+func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*sample {
 	type input struct {
 		*target
 		last *procfs.Maps
@@ -141,75 +145,76 @@ func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*look {
 	for i, t := range n.targets {
 		inputs[i] = input{t, t.space}
 	}
-	var looks []*look
-	for i, r := range bounded.Each(ctx, bounded.Patience, inputs, func(in input) (*look, error) { return in.survey(in.last) }) {
+	var samples []*sample
+	for i, r := range bounded.Each(ctx, bounded.Patience, inputs, func(in input) (*sample, error) { return in.survey(in.last) }) {
 		if r.Err != nil {
 			n.drop(part, n.targets[i], r.Err)
 			continue
 		}
 		n.updateView(ctx, r.Value)
-		looks = append(looks, r.Value)
+		samples = append(samples, r.Value)
 	}
 
-	n.sampler.sample(ctx, looks)
-	n.addPython(ctx, looks)
-	for _, l := range looks {
-		if warning := n.host + ": " + l.warning; l.warning != "" && !slices.Contains(part.Warnings, warning) {
+	n.sampler.sample(ctx, samples)
+	n.inspect(ctx, samples)
+	n.addPython(ctx, samples)
+	for _, ps := range samples {
+		if warning := n.host + ": " + ps.warning; ps.warning != "" && !slices.Contains(part.Warnings, warning) {
 			part.Warnings = append(part.Warnings, warning)
 		}
 	}
 
 	// What was read of a process that has ended meanwhile may be of the next one with its pid.
-	for i, r := range bounded.Each(ctx, bounded.Patience, looks, func(l *look) (procfs.Stat, error) { return l.stat() }) {
+	for i, r := range bounded.Each(ctx, bounded.Patience, samples, func(ps *sample) (procfs.Stat, error) { return ps.stat() }) {
 		if procfs.IsGone(r.Err) {
-			looks[i].err = r.Err
+			samples[i].err = r.Err
 		}
 	}
-	looks = slices.DeleteFunc(looks, func(l *look) bool {
-		if l.err != nil {
-			n.drop(part, l.target, l.err)
+	samples = slices.DeleteFunc(samples, func(ps *sample) bool {
+		if ps.err != nil {
+			n.drop(part, ps.target, ps.err)
 		}
-		return l.err != nil
+		return ps.err != nil
 	})
 	n.targets = slices.DeleteFunc(n.targets, func(t *target) bool { return t.dropped })
 
-	findBlocks(ctx, looks)
-	for i, r := range bounded.Each(ctx, analysisLimit, looks, func(l *look) (snapshot.Program, error) { return n.setups.describe(l), nil }) {
-		part.Processes = append(part.Processes, n.sighting(looks[i], n.shared.Program(r.Value)))
+	findBlocks(ctx, samples)
+	for i, r := range bounded.Each(ctx, analysisLimit, samples, n.program) {
+		part.Processes = append(part.Processes, n.record(samples[i], n.shared.Program(r.Value)))
 	}
 	part.Warnings = append(part.Warnings, n.files.warnings()...)
-	return looks
+	return samples
 }
 
-// updateView gives the target a view of the address space that the look found.
-func (n *node) updateView(ctx context.Context, l *look) {
-	if l.view != nil && l.view.space == l.maps && l.view.mapped.tid == l.via {
-		l.binaries = l.view
+// updateView gives the target a view of the address space that the sample found.
+func (n *node) updateView(ctx context.Context, ps *sample) {
+	if ps.view != nil && ps.view.space == ps.maps && ps.view.mapped.tid == ps.liveTID {
+		ps.binaries = ps.view
 		return
 	}
-	dir := procfs.Thread(l.pid, l.via)
+	dir := procfs.Thread(ps.pid, ps.liveTID)
 	open := func(m unwind.Mapping) (*os.File, error) { return n.files.open(ctx, dir, m) }
-	mapped := mappedMemory{ctx, l.pid, l.via, &n.stuck}
-	process := n.unwinder.Process(mapped, l.maps.Files, open)
-	l.space, l.view = l.maps, &view{Process: process, space: l.maps, mapped: mapped, executable: l.executable}
-	l.binaries = l.view
+	mapped := mappedMemory{ctx, ps.pid, ps.liveTID, &n.stuck}
+	process := n.unwinder.Process(mapped, ps.maps.Files, open)
+	ps.space, ps.view = ps.maps, &view{Process: process, space: ps.maps, mapped: mapped, executable: ps.executable}
+	ps.binaries = ps.view
 }
 
 func (n *node) process(t *target) snapshot.Process {
 	return snapshot.Process{World: t.world, Rank: t.rank, Host: n.host, PID: t.pid, Start: t.start, Origin: snapshot.Live}
 }
 
-func (n *node) sighting(l *look, program *snapshot.Program) snapshot.Process {
-	l.sampled = true
-	p := n.process(l.target)
-	p.Times, p.Program, p.Tracer = []time.Time{l.time}, program, l.tracer
-	p.Facts = l.handledSignal()
-	for _, th := range l.threads {
+// record turns a sample into the snapshot's form.
+func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
+	ps.sampled = true
+	p := n.process(ps.target)
+	p.Times, p.Program, p.Tracer = []time.Time{ps.time}, program, ps.tracer
+	p.Facts, p.Waits = ps.handledSignal(), ps.found.Waits
+	for _, th := range ps.threads {
 		p.Threads = append(p.Threads, snapshot.Thread{
 			TID: th.tid, Name: th.name, Block: th.block,
 			Samples: []snapshot.Sample{{Stack: cmp.Or(th.python, th.stack), CPU: th.cpu, State: th.state}},
 		})
-		p.Waits = append(p.Waits, th.waits...)
 	}
 	return p
 }

@@ -1,10 +1,8 @@
 package agent
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -14,6 +12,7 @@ import (
 
 	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/inspect"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
@@ -55,65 +54,20 @@ func (t *target) stat() (procfs.Stat, error) {
 	return s, err
 }
 
-// A view is a process's binaries, as of one reading of its maps.
-type view struct {
-	*unwind.Process
-	space      *procfs.Maps
-	mapped     mappedMemory
-	executable string
-}
-
-// ReadAt reads the process's private memory and its binaries. A wild pointer must
-// not lead into a device, or into shared memory, which reading would allocate.
-func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
-	for n < len(p) && err == nil {
-		at := uint64(address) + uint64(n)
-		var from io.ReaderAt = procfs.Memory(v.mapped.tid)
-		region, ok := v.space.PrivateAt(at)
-		if !ok {
-			from = v.mapped
-			if region, ok = v.space.FileAt(at); !ok {
-				return n, unix.EFAULT
-			}
-		}
-		var got int
-		got, err = from.ReadAt(p[n:n+int(min(uint64(len(p)-n), region.End-at))], int64(at))
-		n += got
-	}
-	return n, err
-}
-
-// modules opens the binaries whose paths match, the executable first.
-func (v *view) modules(matches func(path string) bool) []*unwind.Module {
-	var modules []*unwind.Module
-	for _, mapping := range v.space.Code() {
-		if mapping.Path != v.executable && !matches(procfs.Undeleted(mapping.Path)) {
-			continue
-		}
-		switch m := v.ModuleAt(mapping.Start); {
-		case m == nil:
-		case mapping.Path == v.executable:
-			modules = slices.Insert(modules, 0, m)
-		default:
-			modules = append(modules, m)
-		}
-	}
-	return modules
-}
-
-// A look is one sample of one process.
-type look struct {
+// A sample is what was read of one process at one time.
+type sample struct {
 	*target
 	time       time.Time
-	via        int // a live thread
+	liveTID    int // a live thread
 	maps       *procfs.Maps
 	binaries   *view
 	executable string
 	folder     string
 	tracer     int
 	threads    []*thread // the main one first
-	warning    string    // from the sampler, about stacks that it did take
-	err        error     // why the process could not be read
+	warning    string    // from the sampler, about stacks that are lacking or incomplete
+	found      inspect.Result
+	err        error // why the process could not be read
 }
 
 // A thread is one sample of one thread.
@@ -125,10 +79,10 @@ type thread struct {
 	entry procfs.Syscall
 
 	// A sampler fills in the stack, and as much of the rest as it can.
-	stack *snapshot.Stack
-	trace unwind.Trace
-	waits []snapshot.Wait
-	block *snapshot.Block
+	stack  *snapshot.Stack
+	trace  unwind.Trace
+	copied *stackCopy // the one that the stack is of
+	block  *snapshot.Block
 
 	// python is the stack to show in the place of the native one, which the breakpoints go by.
 	python *snapshot.Stack
@@ -137,55 +91,57 @@ type thread struct {
 // survey reads all that /proc shows without a stop. It comes first, or a rank
 // that is stopped could not be told from one that the agent has stopped.
 // Last is the address space as it was last read, if ever.
-func (t *target) survey(last *procfs.Maps) (*look, error) {
+func (t *target) survey(last *procfs.Maps) (*sample, error) {
 	main, err := t.stat()
 	if err != nil {
 		return nil, err
 	}
-	l := &look{target: t, time: time.Now(), maps: last}
-	if l.via, err = procfs.LiveThread(t.pid, main); err != nil {
+	ps := &sample{target: t, time: time.Now(), maps: last}
+	if ps.liveTID, err = procfs.LiveThread(t.pid, main); err != nil {
 		return nil, err
 	}
-	dir := procfs.Thread(t.pid, l.via)
+	dir := procfs.Thread(t.pid, ps.liveTID)
 	if last == nil || last.Layout != main.Layout {
-		if l.maps, err = dir.Maps(main.Layout); err != nil {
+		if ps.maps, err = dir.Maps(main.Layout); err != nil {
 			return nil, err
 		}
 	}
-	l.executable, l.folder = dir.Link("exe"), dir.Link("cwd")
+	ps.executable, ps.folder = dir.Link("exe"), dir.Link("cwd")
 
 	tids, err := procfs.Process(t.pid).Numbers("task")
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(tids, func(a, b int) int { return cmp.Compare(min(a^t.pid, 1), min(b^t.pid, 1)) })
+	if i := slices.Index(tids, t.pid); i > 0 { // ids wrap around, so the main thread's need not be the lowest
+		tids = slices.Insert(slices.Delete(tids, i, i+1), 0, t.pid)
+	}
 	for _, tid := range tids {
-		switch th, err := l.surveyThread(tid); {
+		switch th, err := ps.surveyThread(tid); {
 		case err == nil:
-			l.threads = append(l.threads, th)
+			ps.threads = append(ps.threads, th)
 		case !procfs.IsGone(err):
 			return nil, err
 		}
 	}
-	if len(l.threads) == 0 {
+	if len(ps.threads) == 0 {
 		return nil, unix.ESRCH
 	}
-	if !slices.ContainsFunc(l.threads, func(th *thread) bool { return th.state == snapshot.Running }) && procfs.Frozen(dir) {
-		for _, th := range l.threads {
+	if !slices.ContainsFunc(ps.threads, func(th *thread) bool { return th.state == snapshot.Running }) && procfs.Frozen(dir) {
+		for _, th := range ps.threads {
 			th.state = snapshot.Frozen
 		}
 	}
-	return l, nil
+	return ps, nil
 }
 
-func (l *look) surveyThread(tid int) (*thread, error) {
-	dir := procfs.Thread(l.pid, tid)
+func (ps *sample) surveyThread(tid int) (*thread, error) {
+	dir := procfs.Thread(ps.pid, tid)
 	s, err := dir.Stat()
 	if err != nil {
 		return nil, err
 	}
 	if s.State == snapshot.Traced {
-		if s, err = l.surveyTraced(dir, s); err != nil {
+		if s, err = ps.surveyTraced(dir, s); err != nil {
 			return nil, err
 		}
 	}
@@ -206,10 +162,10 @@ func (l *look) surveyThread(tid int) (*thread, error) {
 
 // surveyTraced finds the debugger that holds a thread. Another hangdump is
 // none: it lets go in a moment, and then the thread's own state shows.
-func (l *look) surveyTraced(dir procfs.Dir, s procfs.Stat) (_ procfs.Stat, err error) {
+func (ps *sample) surveyTraced(dir procfs.Dir, s procfs.Stat) (_ procfs.Stat, err error) {
 	for range 50 {
 		if tracer := debugger(dir); tracer != 0 {
-			l.tracer = tracer
+			ps.tracer = tracer
 			return s, nil
 		}
 		time.Sleep(2 * time.Millisecond)
@@ -234,22 +190,6 @@ func debugger(thread procfs.Dir) int {
 		return 0
 	}
 	return pid
-}
-
-// program describes what the process runs. It opens no library.
-func (l *look) program() snapshot.Program {
-	p := snapshot.Program{Executable: &snapshot.Module{Path: procfs.Undeleted(l.executable)}, Folder: l.folder, Environment: l.tuning}
-	for _, m := range l.maps.Code() {
-		if m.Path != l.executable {
-			p.Libraries = append(p.Libraries, &snapshot.Module{Path: procfs.Undeleted(m.Path)})
-		} else if module := l.binaries.ModuleAt(m.Start); module != nil {
-			p.Executable.BuildID = module.Binary.BuildID()
-		}
-	}
-	// The order of loading differs from rank to rank.
-	slices.SortFunc(p.Libraries, func(a, b *snapshot.Module) int { return cmp.Compare(a.Path, b.Path) })
-	p.Libraries = slices.CompactFunc(p.Libraries, func(a, b *snapshot.Module) bool { return *a == *b })
-	return p
 }
 
 // where returns the elements that match, as a new slice.

@@ -1,5 +1,5 @@
 // Package core reads the cores that Linux and gcore write, on any system, with
-// the unwinder and the reader of waits that live ranks get. docs/cores.md has the method.
+// the unwinder and the readers that live ranks get. docs/cores.md has the method.
 package core
 
 import (
@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"hangdump/collect/internal/environ"
-	"hangdump/collect/internal/inspect/mpi"
+	"hangdump/collect/internal/inspect"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -26,7 +26,7 @@ type Reader struct {
 	binaries  symbolize.Cache
 	opened    map[string]opened
 	unwinders map[*unwind.CPU]*unwind.Unwinder
-	arguments mpi.Reader
+	inspector inspect.Inspector
 	interner  snapshot.Interner
 
 	processes []snapshot.Process
@@ -66,7 +66,7 @@ func (r *Reader) Add(name string, data *io.SectionReader) error {
 	}
 	s := space{f, r.findLoads(f, filepath.Dir(name))}
 	env, hasEnv := f.environment()
-	p := snapshot.Process{Rank: snapshot.NoRank, PID: f.pid, Origin: snapshot.Core, Program: r.program(s, env)}
+	p := snapshot.Process{Rank: snapshot.NoRank, PID: f.pid, Origin: snapshot.Core, Program: program(s, env)}
 	size := r.identify(&p, env)
 	note := func(partial bool, text string) { r.remark(name, &p, partial, text) }
 
@@ -91,12 +91,14 @@ func (r *Reader) Add(name string, data *io.SectionReader) error {
 	}
 
 	var outside string
-	if p.Signal, outside = f.fatalSignal(p.Threads[0].Samples[0].Stack); outside != "" {
+	p.Signal, outside = f.fatalSignal(p.Threads[0].Samples[0].Stack)
+	if outside != "" {
 		note(false, outside)
 	}
 	// A thread that failed stays first.
 	if i := slices.IndexFunc(p.Threads, func(t snapshot.Thread) bool { return t.TID == p.PID }); i >= 0 {
-		if p.Threads[i].Name = f.name; p.Signal == "" || p.Signal == "SIGQUIT" || p.Signal == "SIGXCPU" {
+		p.Threads[i].Name = f.name
+		if p.Signal == "" || p.Signal == "SIGQUIT" || p.Signal == "SIGXCPU" {
 			p.Threads[0], p.Threads[i] = p.Threads[i], p.Threads[0]
 		}
 	}
@@ -118,13 +120,14 @@ func (r *Reader) identify(p *snapshot.Process, env environ.Variables) int {
 		i, r.worlds = len(r.worlds), append(r.worlds, snapshot.World{Name: p.World})
 	}
 	w := &r.worlds[i]
-	if w.Size = max(w.Size, id.Size); id.Step != "" {
+	w.Size = max(w.Size, id.Size)
+	if id.Step != "" {
 		w.Step = id.FullStep()
 	}
 	return id.Size
 }
 
-func (r *Reader) program(s space, env environ.Variables) *snapshot.Program {
+func program(s space, env environ.Variables) *snapshot.Program {
 	p := snapshot.Program{Environment: env.Tuning()}
 	for _, l := range s.loads {
 		if l.holds(s.aux(auxEntry)) {
@@ -134,19 +137,22 @@ func (r *Reader) program(s space, env environ.Variables) *snapshot.Program {
 		}
 	}
 	slices.SortFunc(p.Libraries, func(a, b *snapshot.Module) int { return cmp.Compare(a.Path, b.Path) })
-	return r.interner.Program(p)
+	return &p
 }
 
-// readThreads gives p its stacks and waits, and returns the loads with a flaw that they pass through.
+// readThreads gives p its stacks, waits and facts, and returns the loads with a flaw that they pass through.
 func (r *Reader) readThreads(p *snapshot.Process, s space, size int) (flawed []*load) {
 	u := r.unwinders[s.cpu]
 	if u == nil {
 		u = unwind.New(s.cpu)
 		r.unwinders[s.cpu] = u
 	}
-	view := u.Process(s.file, r.mappings(s), openMapping)
+	sample := inspect.Process{Binaries: u.Process(s.file, r.mappings(s), openMapping), Memory: s, Rank: p.Rank, Size: size}
+	if exe := p.Program.Executable; exe != nil {
+		sample.Executable = exe.Path
+	}
 	for _, t := range s.threads {
-		trace := view.Unwind(t.regs, nil)
+		trace := sample.Binaries.Unwind(t.regs, nil)
 		for _, frame := range trace.Frames {
 			if l := s.loadAt(frame.PC); l != nil && l.flaw != "" && !slices.Contains(flawed, l) {
 				flawed = append(flawed, l)
@@ -155,12 +161,15 @@ func (r *Reader) readThreads(p *snapshot.Process, s space, size int) (flawed []*
 		if trace.End == snapshot.EndMemory && s.isCut() {
 			trace.End = snapshot.EndCut
 		}
-		stack := u.Stack(trace)
-		p.Threads = append(p.Threads, snapshot.Thread{TID: t.tid, Samples: []snapshot.Sample{{Stack: stack}}})
-		p.Waits = append(p.Waits, r.arguments.Waits(mpi.Thread{
-			TID: t.tid, Trace: trace, Stack: stack, Process: view, Memory: s, Live: s, Rank: p.Rank, Size: size,
-		})...)
+		sample.Threads = append(sample.Threads, inspect.Thread{TID: t.tid, Trace: trace})
 	}
+
+	found := r.inspector.Read(sample)
+	for i, t := range s.threads {
+		p.Threads = append(p.Threads, snapshot.Thread{TID: t.tid, Samples: []snapshot.Sample{{Stack: found.Stacks[i]}}})
+	}
+	p.Waits, p.Program.Facts = found.Waits, found.Facts
+	p.Program = r.interner.Program(*p.Program)
 	return flawed
 }
 
@@ -170,7 +179,8 @@ func (r *Reader) remark(core string, p *snapshot.Process, partial bool, text str
 		i, r.remarks = len(r.remarks), append(r.remarks, &remark{world: p.World, text: text, partial: partial})
 	}
 	m := r.remarks[i]
-	if m.cores = append(m.cores, core); p.Rank != snapshot.NoRank {
+	m.cores = append(m.cores, core)
+	if p.Rank != snapshot.NoRank {
 		m.ranks = append(m.ranks, p.Rank)
 	}
 }

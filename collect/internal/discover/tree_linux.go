@@ -41,15 +41,13 @@ type details struct {
 type tree []*process
 
 func readTree(ctx context.Context) (tree, error) {
-	pids, err := procfs.Dir("/proc").Numbers(".")
+	stats, err := procfs.Processes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var all tree
-	for _, r := range bounded.Each(ctx, bounded.Patience, pids, readProcess) {
-		if r.Err == nil {
-			all = append(all, r.Value)
-		}
+	all := make(tree, len(stats))
+	for i, s := range stats {
+		all[i] = &process{pid: s.PID, stat: s, own: procfs.Process(s.PID).IsOwn(), details: details{id: environ.Identify("")}}
 	}
 	for _, p := range all {
 		// A parent that is younger has taken over the id of the real one.
@@ -58,11 +56,6 @@ func readTree(ctx context.Context) (tree, error) {
 		}
 	}
 	return all, ctx.Err()
-}
-
-func readProcess(pid int) (*process, error) {
-	s, err := procfs.Process(pid).Stat()
-	return &process{pid: pid, stat: s, own: procfs.Process(pid).IsOwn(), details: details{id: environ.Identify("")}}, err
 }
 
 func (t tree) find(pid int) *process {

@@ -9,7 +9,7 @@ import (
 
 func TestStatWithAnOddName(t *testing.T) {
 	s, err := parseStat([]byte("7 (a) R (b\nc) D 5 7 7 0 -1 64 0 0 0 0 11 22 0 0 20 0 3 0 999 4096 1 2 3 4 8192 0\n"))
-	want := Stat{Name: "a) R (b\nc", State: snapshot.Uninterruptible, Parent: 5, Forked: true, CPU: 33, User: 11, Threads: 3, Start: 999, Layout: Layout{size: 4096, stack: 8192}}
+	want := Stat{PID: 7, Name: "a) R (b\nc", State: snapshot.Uninterruptible, Parent: 5, Forked: true, CPU: 33, User: 11, Threads: 3, Start: 999, Layout: Layout{size: 4096, stack: 8192}}
 	if err != nil || s != want {
 		t.Errorf("%+v, %v; want %+v", s, err, want)
 	}

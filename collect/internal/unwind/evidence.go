@@ -77,7 +77,7 @@ func (p *Process) callee(from *Module, ret uint64, name string, other *Module) (
 }
 
 func (u *Unwinder) exitsOf(b *symbolize.Binary, fn symbolize.Symbol) exits {
-	return u.exits.get(codeKey{b, fn.Start}, func() exits {
+	return u.exits.Get(codeKey{b, fn.Start}, func() exits {
 		code, whole := functionCode(b, fn)
 		if !whole || len(code) == 0 || u.cpu.exits == nil {
 			return exits{unknown: true}

@@ -24,7 +24,7 @@ func functionCode(b *symbolize.Binary, fn symbolize.Symbol) (code []byte, whole 
 }
 
 func (u *Unwinder) layout(b *symbolize.Binary, fn symbolize.Symbol) layout {
-	return u.layouts.get(codeKey{b, fn.Start}, func() layout {
+	return u.layouts.Get(codeKey{b, fn.Start}, func() layout {
 		code, whole := functionCode(b, fn)
 		l := u.cpu.layout(code)
 		l.fixed = l.fixed && whole

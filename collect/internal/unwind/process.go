@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"hangdump/collect/internal/memo"
 	"hangdump/symbolize"
 )
 
@@ -44,7 +45,7 @@ type Process struct {
 	mem     io.ReaderAt
 	maps    []Mapping
 	open    func(Mapping) (*os.File, error)
-	modules memo[int, *Module] // by the index of a mapping of code
+	modules memo.Map[int, *Module] // by the index of a mapping of code
 }
 
 // Process returns a view of a process, and reads nothing yet. It will get each
@@ -118,7 +119,7 @@ func (p *Process) module(i int) *Module {
 	if m.Path == "" || m.Path != vdso && strings.HasPrefix(m.Path, "[") {
 		return nil
 	}
-	return p.modules.get(i, func() *Module {
+	return p.modules.Get(i, func() *Module {
 		b := p.binary(i)
 		if b == nil {
 			return nil
@@ -143,7 +144,7 @@ func (p *Process) binary(i int) *symbolize.Binary {
 	if m.Path == vdso {
 		return p.readVDSO(m)
 	}
-	shared := p.u.files.get(m.file(), func() *sharedFile { return new(sharedFile) })
+	shared := p.u.files.Get(m.file(), func() *sharedFile { return new(sharedFile) })
 	shared.mu.Lock()
 	defer shared.mu.Unlock()
 	if shared.binary != nil {

@@ -29,7 +29,7 @@ type savedReg struct {
 
 // row returns the rule at an address of a binary, or nil if it has none that can be read.
 func (u *Unwinder) row(b *symbolize.Binary, addr uint64) *row {
-	return u.rows.get(codeKey{b, addr}, func() *row {
+	return u.rows.Get(codeKey{b, addr}, func() *row {
 		defer func() { _ = recover() }() // delve panics on some damaged tables
 		fde := b.UnwindEntry(addr)
 		if fde == nil {

@@ -32,7 +32,7 @@ func (u *Unwinder) name(f *Frame) []*snapshot.Frame {
 		return []*snapshot.Frame{{Offset: f.PC, Absolute: true, Guessed: f.Guessed}}
 	}
 	key := frameKey{codeKey{m.Binary, f.PC - m.Bias}, m.Path, f.Exact, f.Signal, f.Guessed}
-	return u.frames.get(key, func() (frames []*snapshot.Frame) {
+	return u.frames.Get(key, func() (frames []*snapshot.Frame) {
 		// A signal frame's address was put there by the kernel, and follows no call.
 		module := &snapshot.Module{Path: m.Path, BuildID: m.Binary.BuildID()}
 		base := snapshot.Frame{Module: module, Offset: key.addr, Signal: f.Signal, Guessed: f.Guessed}
@@ -76,3 +76,6 @@ func clip(name string) string {
 	}
 	return strings.ToValidUTF8(strings.Clone(name[:maxName]), "")
 }
+
+// Stack names a trace of the process, as its unwinder does.
+func (p *Process) Stack(t Trace) *snapshot.Stack { return p.u.Stack(t) }

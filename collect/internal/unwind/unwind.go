@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/frame"
 
+	"hangdump/collect/internal/memo"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
 )
@@ -30,11 +31,11 @@ const maxDepth = 1024
 type Unwinder struct {
 	cpu      *CPU
 	binaries symbolize.Cache
-	files    memo[fileKey, *sharedFile]
-	rows     memo[codeKey, *row]
-	layouts  memo[codeKey, layout]
-	exits    memo[codeKey, exits]
-	frames   memo[frameKey, []*snapshot.Frame]
+	files    memo.Map[fileKey, *sharedFile]
+	rows     memo.Map[codeKey, *row]
+	layouts  memo.Map[codeKey, layout]
+	exits    memo.Map[codeKey, exits]
+	frames   memo.Map[frameKey, []*snapshot.Frame]
 
 	mu       sync.Mutex
 	interner snapshot.Interner
@@ -234,30 +235,4 @@ func (w *walker) codeOf(m *Module) (code io.ReaderAt, bias uint64) {
 		return w.mem, 0
 	}
 	return m.Binary, m.Bias
-}
-
-// A memo computes each value once, and lets other keys proceed meanwhile.
-type memo[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]*memoized[V]
-}
-
-type memoized[V any] struct {
-	once  sync.Once
-	value V
-}
-
-func (m *memo[K, V]) get(key K, compute func() V) V {
-	m.mu.Lock()
-	v := m.values[key]
-	if v == nil {
-		if m.values == nil {
-			m.values = map[K]*memoized[V]{}
-		}
-		v = new(memoized[V])
-		m.values[key] = v
-	}
-	m.mu.Unlock()
-	v.once.Do(func() { v.value = compute() })
-	return v.value
 }

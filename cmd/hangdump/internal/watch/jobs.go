@@ -60,7 +60,7 @@ type Command struct {
 func (c Command) steps(ctx context.Context) ([]string, error) {
 	var sruns []int
 	for _, p := range family(c.PID) {
-		if p.Comm == "srun" {
+		if p.Name == "srun" {
 			sruns = append(sruns, p.PID)
 		}
 	}
@@ -158,7 +158,7 @@ func (c Command) End(ctx context.Context) error {
 		}
 	}
 	signal(syscall.SIGTERM)
-	for began := time.Now(); len(left) > 0; left = survivors(left) {
+	for began := time.Now(); len(left) > 0; left = collect.Family(left...) {
 		if time.Since(began) > grace {
 			signal(syscall.SIGKILL)
 		}

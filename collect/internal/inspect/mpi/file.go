@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"hangdump/collect/internal/inspect/mpi/flow"
-	"hangdump/collect/internal/inspect/mpi/memo"
 	"hangdump/collect/internal/inspect/mpi/objects"
+	"hangdump/collect/internal/memo"
 	"hangdump/symbolize"
 	"hangdump/symbolize/known"
 )

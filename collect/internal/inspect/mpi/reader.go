@@ -6,9 +6,9 @@ package mpi
 import (
 	"debug/elf"
 	"io"
-	"sync"
 
 	"hangdump/collect/internal/inspect/mpi/signature"
+	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
@@ -18,7 +18,7 @@ import (
 // A Reader holds the analyses that all processes of a node share. The zero
 // value is ready, and it is safe for concurrent use.
 type Reader struct {
-	files sync.Map // of *file, by *symbolize.Binary
+	files memo.Map[*symbolize.Binary, *file]
 }
 
 // A Thread is one sample of a thread, which may have run on since.
@@ -76,10 +76,5 @@ func (r *Reader) file(m *unwind.Module) *file {
 }
 
 func (r *Reader) fileOf(b *symbolize.Binary) *file {
-	cached, ok := r.files.Load(b)
-	if !ok {
-		cached, _ = r.files.LoadOrStore(b, newFile(b))
-	}
-	f, _ := cached.(*file)
-	return f
+	return r.files.Get(b, func() *file { return newFile(b) })
 }

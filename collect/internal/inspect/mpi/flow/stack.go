@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 
-	"hangdump/collect/internal/inspect/mpi/memo"
+	"hangdump/collect/internal/memo"
 )
 
 // A File is one file's code together with the analyses made of it, so each is

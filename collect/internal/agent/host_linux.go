@@ -21,9 +21,9 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// surround begins to read the host's facts and the ranks' logs while the ranks
+// readHostAndLogs begins to read the host's facts and the ranks' logs while the ranks
 // are sampled. The function that it returns waits for them, and adds them to a part.
-func (n *node) surround(ctx context.Context, request Request) func(*snapshot.Snapshot) *snapshot.Snapshot {
+func (n *node) readHostAndLogs(ctx context.Context, request Request) func(*snapshot.Snapshot) *snapshot.Snapshot {
 	worlds := map[string][]*target{}
 	for _, t := range n.targets {
 		worlds[t.world] = append(worlds[t.world], t)

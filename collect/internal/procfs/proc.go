@@ -2,6 +2,7 @@ package procfs
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/snapshot"
 )
@@ -129,15 +131,17 @@ func IsGone(err error) bool {
 
 // A Stat is the part of proc_pid_stat(5) that matters here.
 type Stat struct {
-	Name    string
-	State   snapshot.State
-	Parent  int
-	Forked  bool   // it has not called exec since it was forked
-	CPU     uint32 // in ticks
-	User    uint32 // the part of CPU that was spent outside the kernel
-	Threads int
-	Start   uint64
-	Layout  Layout
+	PID      int
+	Name     string
+	State    snapshot.State
+	Parent   int
+	Forked   bool   // it has not called exec since it was forked
+	CPU      uint32 // in ticks
+	User     uint32 // the part of CPU that was spent outside the kernel
+	Children uint32 // the ticks of the children that it has waited for
+	Threads  int
+	Start    uint64
+	Layout   Layout
 }
 
 // A Layout changes when a process maps or unmaps something, or calls exec.
@@ -150,6 +154,20 @@ func (d Dir) Stat() (Stat, error) {
 		return Stat{}, err
 	}
 	return parseStat(data)
+}
+
+// Processes returns the processes of the node, in the order of their ids.
+func Processes(ctx context.Context) (all []Stat, err error) {
+	pids, err := Dir("/proc").Numbers(".")
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range bounded.Each(ctx, bounded.Patience, pids, func(pid int) (Stat, error) { return Process(pid).Stat() }) {
+		if r.Err == nil {
+			all = append(all, r.Value)
+		}
+	}
+	return all, ctx.Err()
 }
 
 func parseStat(data []byte) (Stat, error) {
@@ -168,16 +186,19 @@ func parseStat(data []byte) (Stat, error) {
 	if field(9)&exiting != 0 {
 		state = snapshot.Zombie // freeing much memory takes seconds, in which nothing can be read
 	}
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(data[:open])))
 	return Stat{
-		Name:    string(data[open+1 : end]),
-		State:   state,
-		Parent:  int(field(4)),
-		Forked:  field(9)&forkedWithoutExec != 0,
-		CPU:     uint32(field(14) + field(15)),
-		User:    uint32(field(14)),
-		Threads: int(field(20)),
-		Start:   field(22),
-		Layout:  Layout{size: field(23), stack: field(28)},
+		PID:      pid,
+		Name:     string(data[open+1 : end]),
+		State:    state,
+		Parent:   int(field(4)),
+		Forked:   field(9)&forkedWithoutExec != 0,
+		CPU:      uint32(field(14) + field(15)),
+		User:     uint32(field(14)),
+		Children: uint32(field(16) + field(17)),
+		Threads:  int(field(20)),
+		Start:    field(22),
+		Layout:   Layout{size: field(23), stack: field(28)},
 	}, nil
 }
 

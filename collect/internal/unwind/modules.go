@@ -1,0 +1,24 @@
+package unwind
+
+import (
+	"slices"
+	"strings"
+)
+
+// Program opens the executable and the libraries whose paths match, and returns the executable first.
+func (p *Process) Program(executable string, matches func(path string) bool) (modules []*Module) {
+	for i, mapping := range p.maps {
+		isExecutable := mapping.Path == executable
+		if !mapping.Exec || !isExecutable && !matches(strings.TrimSuffix(mapping.Path, " (deleted)")) {
+			continue
+		}
+		switch m := p.module(i); {
+		case m == nil, slices.ContainsFunc(modules, func(other *Module) bool { return other.Path == m.Path }):
+		case isExecutable:
+			modules = slices.Insert(modules, 0, m)
+		default:
+			modules = append(modules, m)
+		}
+	}
+	return modules
+}
