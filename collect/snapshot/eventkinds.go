@@ -21,6 +21,7 @@ const (
 	PeerLost       EventKind = "peer-lost"       // the launcher's server or a rank lost contact with a rank
 	TransportError EventKind = "transport-error" // the network library reported an error
 	NCCLTimeout    EventKind = "nccl-timeout"    // PyTorch's watchdog gave up on an operation
+	TaskFailed     EventKind = "task-failed"     // Slurm ends a step because one of its tasks, which it does not name, has failed
 	Detail         EventKind = "detail"          // a line that explains a fatal one, such as an error stack's last row
 )
 

@@ -70,7 +70,7 @@ func (n *ending) explains(e *snapshot.Event) bool {
 	case snapshot.Cancelled:
 		n.cancelled = true
 		return true
-	case snapshot.Terminated:
+	case snapshot.Terminated, snapshot.TaskFailed:
 		n.signalled = append(n.signalled, e)
 		return true
 	case snapshot.OutOfMemory, snapshot.NodeFailure: // Slurm tells of these last
@@ -87,7 +87,7 @@ func (n *ending) explains(e *snapshot.Event) bool {
 	case e.Kind == snapshot.RankDied && e.Signal != "SIGKILL":
 		return n.fellOver
 	case e.Kind == snapshot.RankDied:
-		return e.About.Ranks.Len() != 1
+		return e.About.Ranks.Len() != 1 || len(n.signalled.Of(snapshot.TaskFailed)) > 0 // then Slurm has killed it
 	case e.Kind == snapshot.RankExited:
 		return slices.ContainsFunc(n.signalled, func(told *snapshot.Event) bool {
 			return told.About.Ranks.IsZero() || !told.About.Ranks.Intersect(e.About.Ranks).IsZero()

@@ -25,7 +25,9 @@ func noteLog(s scene, f verdict.Verdict, t *words.Text) {
 			t.Advise("Show the transport's errors to the site: they may be the cause, but no rank is seen to die of them.")
 		}
 	}
-	for _, kind := range []snapshot.EventKind{snapshot.NCCLTimeout, snapshot.Watchdog, snapshot.TimeLimit, snapshot.Cancelled, snapshot.Terminated} {
+	for _, kind := range []snapshot.EventKind{
+		snapshot.NCCLTimeout, snapshot.Watchdog, snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated,
+	} {
 		t.Quote(all.Of(kind).First())
 	}
 	late := all.Where(events.IsFailure).First()

@@ -19,7 +19,7 @@ func crashInStacks(s *Scene) []finding {
 	if len(all.Of(snapshot.Watchdog, snapshot.NCCLTimeout)) > 0 {
 		return nil // which end a job by these very means
 	}
-	ended := len(all.Of(snapshot.TimeLimit, snapshot.Cancelled, snapshot.Terminated)) > 0
+	ended := len(all.Of(snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated)) > 0
 	dying := s.Members.Where(func(m *job.Member) bool { return isAborting(m) || !ended && isDying(m) })
 	if len(dying) == 0 {
 		return nil

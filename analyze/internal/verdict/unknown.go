@@ -48,6 +48,9 @@ func (f *finding) sayEnd(all events.Log) {
 		f.Advise("It may only need more time: compare its last output with the time of its end.")
 	case len(all.Of(snapshot.Watchdog)) > 0:
 		f.Summary = "A watchdog ended the job, and nothing shows why"
+	case len(all.Of(snapshot.TaskFailed)) > 0:
+		f.Summary = "A task failed, and the log does not say which"
+		f.Advise("Slurm ended the others because of it: look for the first error in the ranks' own logs.")
 	case len(all.Of(snapshot.Cancelled, snapshot.Terminated)) > 0:
 		f.Summary = "The job was ended from outside, and nothing shows why"
 	}

@@ -159,7 +159,7 @@ func (f *finder) findInFolders(ctx context.Context) {
 		return
 	}
 	folders := f.workingFolders()
-	for i, r := range bounded.Each(ctx, 2*fileTimeout, folders, f.Search.list) {
+	for i, r := range bounded.Each(ctx, 2*fileTimeout, folders, f.list) {
 		dir := folders[i]
 		if r.Err != nil {
 			f.digest.skip(dir.name, skipByError(r.Err))

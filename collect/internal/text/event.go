@@ -126,10 +126,10 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 		st.announce(ownerOf(e.About), e.Signal, l.row)
 		in.notice = st.notice
 	}
-	if beginsFailure(e) || e.Kind == snapshot.RankExited || e.Kind == snapshot.Terminated {
+	if beginsFailure(e) || e.Kind == snapshot.RankExited || e.Kind == snapshot.Terminated || e.Kind == snapshot.TaskFailed {
 		in.quoteRecentErrors(e, l.row)
 	}
-	if e.Kind == snapshot.TimeLimit || e.Kind == snapshot.Cancelled {
+	if e.Kind == snapshot.TimeLimit || e.Kind == snapshot.Cancelled || e.Kind == snapshot.TaskFailed {
 		in.runs.current.ended = true
 	}
 	in.logEvent(e)

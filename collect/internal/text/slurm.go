@@ -23,6 +23,7 @@ func slurm() format {
 
 			{kind: snapshot.TimeLimit, key: "CANCELLED AT", form: cancelled + `DUE TO TIME`, end: "***"},
 			{kind: snapshot.NodeFailure, key: "CANCELLED AT", form: cancelled + `DUE TO NODE`, end: "***"},
+			{kind: snapshot.TaskFailed, key: "CANCELLED AT", form: cancelled + `DUE TO TASK`, end: "***"},
 			{kind: snapshot.Cancelled, key: "CANCELLED AT", form: cancelled, end: "***"},
 			{kind: snapshot.Cancelled, key: "srun: ", form: `srun: (forcing job termination|sending Ctrl-C)`},
 			{kind: snapshot.TimeLimit, key: "exceeded its time limit"},
