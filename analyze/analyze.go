@@ -104,8 +104,9 @@ func (w judged) failed() bool {
 }
 
 func finding(f verdict.Verdict, world string) Finding {
+	call, operation, library := namesOf(f.Operation)
 	return Finding{
-		Kind: f.Kind, Confidence: f.Confidence, World: world, Summary: f.Summary, Call: f.Call,
+		Kind: f.Kind, Confidence: f.Confidence, World: world, Summary: f.Summary, Call: call, Operation: operation, Library: library,
 		Suspects: f.Suspects, Hosts: ranges.FoldHosts(f.Hosts),
 		Evidence: words.Sentences(f.Text.Evidence), Next: words.Sentences(f.Text.Next),
 	}

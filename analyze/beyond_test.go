@@ -109,6 +109,22 @@ func TestWaitsBeyondMPI(t *testing.T) {
 	}
 }
 
+func TestAWaitNamesItsOperationAndLibrary(t *testing.T) {
+	for stack, want := range map[string]string{
+		"MPI_Barrier main:1": "MPI_Barrier MPI_Barrier mpi",
+		"@libnccl.so.2 ncclAllReduce@libnccl.so.2 solve:62":                 " ncclAllReduce nccl",
+		"all_reduce@/site-packages/torch/distributed_c10d.py:2 step@t.py:3": " all_reduce c10d",
+	} {
+		r := analyze.Run(jobOf(in(stack).placed(), in(stack).placed()))
+		f, c := r.Findings[0], r.Classes[0]
+		for _, got := range [][]string{{f.Call, f.Operation, f.Library}, {c.Call, c.Operation, c.Library}} {
+			if strings.Join(got, " ") != want {
+				t.Errorf("%s: got %q, want %q", stack, got, want)
+			}
+		}
+	}
+}
+
 func (r rank) awaiting(w snapshot.Wait) rank {
 	r.Waits = calling("MPI_Recv", w).Waits
 	return r

@@ -3,10 +3,12 @@ package analyze
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // addClasses lists a world's classes, and returns where each is in the report.
@@ -32,10 +34,11 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 		m := cmp.Or(shown[c], c.Sample)
 		class := Class{
 			World: w.name, Count: counts[c], Ranks: c.Members.Ranks(), Hosts: ranges.FoldHosts(c.Members.Hosts()),
-			State: State(c.State.String()), Call: m.Call(), Suspect: blamed[c] > 0,
+			State: State(c.State.String()), Suspect: blamed[c] > 0,
 			Frames: r.views.frames(m.Path), Threads: r.views.otherThreads(m),
 			Members: append(make([]*snapshot.Process, 0, len(c.Members)), m.Process),
 		}
+		class.Call, class.Operation, class.Library = namesOf(m.Operation())
 		for _, member := range c.Members {
 			if member != m {
 				class.Members = append(class.Members, member.Process)
@@ -47,4 +50,12 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 		index[c], r.Classes = len(r.Classes), append(r.Classes, class)
 	}
 	return index
+}
+
+// namesOf gives an operation's fields of the report.
+func namesOf(op known.Operation) (call, operation, library string) {
+	if op.Library == snapshot.MPI {
+		call = op.Name
+	}
+	return call, op.Name, strings.ToLower(string(op.Library))
 }

@@ -43,7 +43,10 @@ type Finding struct {
 	Confidence Confidence `json:"confidence"`
 	World      string     `json:"world,omitempty"` // only where there are several
 	Summary    string     `json:"summary"`         // a headline: "Fan-in to rank 2"
-	Call       string     `json:"call,omitempty"`  // that the victims wait in
+	// Call, Operation and Library name what the victims wait in, as in a Class.
+	Call      string `json:"call,omitempty"`
+	Operation string `json:"operation,omitempty"`
+	Library   string `json:"library,omitempty"`
 	// Suspects and Hosts are where the cause lies, not its victims.
 	Suspects ranges.Set `json:"suspects,omitzero"`
 	Hosts    string     `json:"hosts,omitempty"`
@@ -93,6 +96,9 @@ type Class struct {
 	Hosts string     `json:"hosts,omitempty"`
 	State State      `json:"state"`
 	Call  string     `json:"call,omitempty"` // the outermost MPI call, in its C spelling
+	// Operation is that call, or the operation of another Library: "mpi", "nccl" or "c10d".
+	Operation string `json:"operation,omitempty"`
+	Library   string `json:"library,omitempty"`
 	// Suspect says that the class holds suspects of a finding.
 	Suspect bool `json:"suspect,omitempty"`
 	// Frames is one member's whole stack, innermost first: its thread in MPI,

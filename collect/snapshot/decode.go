@@ -193,7 +193,7 @@ func (d *decoder) operation(o *pb.Operation) Operation {
 	}
 	arg := func(a *pb.Arg) Arg { return argOf(int(a.GetForm()), a.GetValue()) }
 	return Operation{
-		Library: d.text(o.Library), Name: d.text(o.Name), Group: d.text(o.Group), GroupSize: int(o.GroupSize),
+		Library: Library(d.text(o.Library)), Name: d.text(o.Name), Group: d.text(o.Group), GroupSize: int(o.GroupSize),
 		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
 	}
 }

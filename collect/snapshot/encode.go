@@ -165,7 +165,7 @@ func (e *encoder) operation(o Operation) *pb.Operation {
 	}
 	arg := func(a Arg) *pb.Arg { return &pb.Arg{Form: uint32(a.form()), Value: a.Value} }
 	return &pb.Operation{
-		Library: e.text(o.Library), Name: e.text(o.Name), Group: e.text(o.Group), GroupSize: int64(o.GroupSize),
+		Library: e.text(string(o.Library)), Name: e.text(o.Name), Group: e.text(o.Group), GroupSize: int64(o.GroupSize),
 		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
 	}
 }

@@ -25,7 +25,7 @@ type Event struct {
 
 // An Operation is a call of a communication library, as far as a log describes it.
 type Operation struct {
-	Library   string // NCCL
+	Library   Library
 	Name      string // in the log's spelling: "ALLREDUCE", "AllReduce"
 	Group     string // the name by which its members know the process group
 	GroupSize int    // the number of those members
@@ -36,8 +36,15 @@ type Operation struct {
 	DataType              Arg // the library's number for the type of the elements
 }
 
-// NCCL is the Library of the operations in the logs of NCCL and of PyTorch's watchdog for it.
-const NCCL = "NCCL"
+// A Library is one in which ranks wait for each other.
+type Library string
+
+// The libraries of communication.
+const (
+	MPI  Library = "MPI"
+	NCCL Library = "NCCL" // also its relatives, and the operations that PyTorch's watchdog for it logs
+	C10d Library = "c10d" // torch.distributed, where its back end does not show
+)
 
 // EventKind says what an event means. Readers pass over kinds they do not know.
 type EventKind string

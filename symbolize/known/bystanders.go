@@ -23,7 +23,7 @@ var plainHelpers = patterns{"progress_engine", "service_thread_start", "listen_t
 
 // IsHelperThread reports whether the frames are those of a library's service thread.
 func IsHelperThread(frames []*snapshot.Frame) bool {
-	isLibrarys := func(f *snapshot.Frame) bool { owner := OwnerOf(f); return owner == MPI || owner == NCCL }
+	isLibrarys := func(f *snapshot.Frame) bool { owner := OwnerOf(f); return owner == MPI || owner == Communication }
 	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool {
 		name := undecorated(symbol(f))
 		if !plainHelpers.match(name) {

@@ -21,7 +21,7 @@ func Locate(frames []*snapshot.Frame) Site {
 		inHandler = inHandler || f.Signal
 		_, public := callIn(f)
 		switch owner := OwnerOf(f); {
-		case owner == NCCL: // its waits are not MPI's, though it shares the transports
+		case owner == Communication: // its waits are not MPI's, though it shares the transports
 			return Site{}
 		case public, owner == MPI && !inHandler: // MPI's crash handler is no MPI call
 			return siteAt(frames, i+1)

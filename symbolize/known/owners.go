@@ -13,13 +13,13 @@ type Owner uint8
 
 // The owners of code.
 const (
-	Application Owner = iota // anything that is not known
-	System                   // the C library and the languages' runtimes
-	MPI                      // MPI's libraries, its transports and its process manager
-	Profiler                 // a layer between the application and MPI
-	Library                  // for I/O or numerics; the application's call into it is what matters
-	GPU                      // a driver or runtime
-	NCCL                     // and its relatives
+	Application   Owner = iota // anything that is not known
+	System                     // the C library and the languages' runtimes
+	MPI                        // MPI's libraries, its transports and its process manager
+	Profiler                   // a layer between the application and MPI
+	Library                    // for I/O or numerics; the application's call into it is what matters
+	GPU                        // a driver or runtime
+	Communication              // a library other than MPI in which ranks wait for each other
 	OpenMP
 	Interpreter
 )
@@ -62,7 +62,9 @@ var owners = []struct {
 		"libdarshan*", "libToolsInjection*", "libNvtx*", "libscorep*", "libTAU*", "libmpiP", "libipm*", "libVT*", "libmpitrace*",
 		"libhpcrun*", "libmonitor", "libcaliper", "libmap-sampler*", "libpat*", "libpnmpi*", "libmpiprofile*",
 	}, patterns{"darshan_*", "SCOREP_*", "scorep_*", "Tau_*", "mpiPif_*", "NSYS_*"}},
-	{NCCL, patterns{"libnccl*", "librccl*", "libccl"}, patterns{"nccl*", "pnccl*", "rccl*", "ccl_allgather*", "ccl_allreduce*", "c10d::ProcessGroupNCCL*"}},
+	{Communication, patterns{"libnccl*", "librccl*", "libccl"}, patterns{
+		"nccl*", "pnccl*", "rccl*", "ccl_allgather*", "ccl_allreduce*", "c10d::ProcessGroupNCCL*",
+	}},
 	{GPU, patterns{"libcuda", "libcudart", "libamdhip64", "libhsa-runtime64", "libhsakmt", "libze_*", "libnvidia-*", "libcublas*", "libc10_cuda"}, patterns{
 		"cudaStream*", "cudaDevice*", "cudaEvent*", "cudaMem*", "cudaMalloc*", "cudaFree*", "cudaLaunch*", "cudart::*", "__cudart*", "libcudart_static_*",
 		"cuStream*", "cuCtx*", "cuEvent*", "cuMem*", "cuLaunch*",
@@ -95,6 +97,14 @@ var owners = []struct {
 		"malloc", "calloc", "realloc", "free", "_int_malloc", "_int_free", "memcpy", "memmove", "memset", "__mem*", "__cxa_*", "__cxxabiv1::*", "_Unwind_*",
 		"std::*", "__gnu_cxx::*", "__gthread_*", "execute_native_thread_routine", "_gfortran*", "for__*", "for_write_*", "for_read_*", "for_emit_*", "tbk_*", "tracebackqq_",
 	}},
+}
+
+// OperationAt returns the operation that a frame stands for, if its owner is Communication.
+func OperationAt(f *snapshot.Frame) Operation {
+	if IsPython(f) {
+		return Operation{snapshot.C10d, f.Function}
+	}
+	return Operation{snapshot.NCCL, f.Function}
 }
 
 // mpiLibraries implement MPI itself, in some language.

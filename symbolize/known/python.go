@@ -55,7 +55,7 @@ func pythonOwner(f *snapshot.Frame) Owner {
 	folders = folders[installed+1:]
 	switch file := path.Base(f.File); {
 	case file == "distributed_c10d.py":
-		return NCCL
+		return Communication
 	case file == "c10d_logger.py": // a decorator around the operations
 		return System
 	case len(folders) == 0 || !slices.Contains(pythonLibraries, folders[0]):

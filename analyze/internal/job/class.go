@@ -24,7 +24,7 @@ func classify(members Group) []*Class {
 	joinPollers(members)
 	var classes []*Class
 	for _, group := range Split(members, func(m *Member) classKey {
-		if m.inMPI() || m.Path.Waits() {
+		if m.inOperation() {
 			return classKey{path: m.Path.site, stopped: m.State == Stopped}
 		}
 		return classKey{m.Path.function, m.Poll, m.State == Stopped, m.State == OnGPU}

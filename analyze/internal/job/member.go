@@ -66,21 +66,22 @@ func (m *Member) Call() string {
 	return m.Thread.Call()
 }
 
-// Kind returns the kind of Call.
+// Operation returns the operation that the process stands in, in whichever library.
+func (m *Member) Operation() known.Operation {
+	switch {
+	case m.Poll != "":
+		return known.Operation{Library: snapshot.MPI, Name: m.Poll}
+	case m.inOperation():
+		return m.Path.Operation
+	}
+	return known.Operation{}
+}
+
+// Kind returns the kind of Operation.
 func (m *Member) Kind() known.Kind { return m.kind }
 
-// Has reports whether Call has any of these traits.
+// Has reports whether Operation has any of these traits.
 func (m *Member) Has(traits known.Traits) bool { return m.traits.Has(traits) }
-
-func (m *Member) kindOfCall() known.Kind {
-	if m.Poll != "" {
-		return known.Poll
-	}
-	if m.inMPI() {
-		return m.Path.Kind
-	}
-	return known.Local
-}
 
 // Live reports whether the process was sampled while it ran.
 func (m *Member) Live() bool { return m.live }
@@ -158,9 +159,13 @@ func (ps *Paths) memberSince(p *snapshot.Process, from int, hitsCount bool) Memb
 }
 
 func (m *Member) readCall() {
-	m.kind, m.traits = m.kindOfCall(), 0
-	if m.Poll == "" && m.inMPI() {
-		m.traits = m.Path.Traits
+	switch {
+	case m.Poll != "":
+		m.kind, m.traits = known.Poll, 0
+	case m.inOperation():
+		m.kind, m.traits = m.Path.Kind, m.Path.Traits
+	default:
+		m.kind, m.traits = known.Local, 0
 	}
 }
 

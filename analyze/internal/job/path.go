@@ -15,8 +15,11 @@ import (
 // ranks and samples share the stack.
 type Path struct {
 	known.Site
-	Kind   known.Kind // of Call
-	Traits known.Traits
+	// Operation is the MPI call, or the call of another library of communication.
+	Operation known.Operation
+	Kind      known.Kind
+	Traits    known.Traits
+
 	Frames []*snapshot.Frame
 	Owners []known.Owner // of each frame
 	// Own is the index of the application's innermost frame outside any MPI
@@ -24,7 +27,7 @@ type Path struct {
 	Own int
 	// Handler is the index of the outermost signal frame, or -1.
 	Handler int
-	// Within says whose code the application called: NCCL, GPU, OpenMP or a
+	// Within says whose code the application called: Communication, GPU, OpenMP or a
 	// Library. It is Application for anything else.
 	Within known.Owner
 	Sleep  known.Sleep
@@ -46,6 +49,7 @@ type Path struct {
 	// Python says that it has Python's frames, and Interpreted that it has the interpreter's in their place.
 	Python, Interpreted bool
 
+	waits    bool
 	site     Place // the call, and every call site from it outwards
 	function Place // the same, but only the function of the innermost
 }
@@ -63,9 +67,10 @@ func (p *Path) Place() Place {
 }
 
 // Waits reports whether the stack is in a call that can wait for other ranks.
-func (p *Path) Waits() bool {
-	return p.InMPI && (p.Call == "" || p.Kind.Blocks()) || p.Within == known.NCCL
-}
+func (p *Path) Waits() bool { return p.waits }
+
+// Communicates reports whether the stack is in MPI or another library of communication.
+func (p *Path) Communicates() bool { return p.Operation.Library != "" }
 
 // Polls reports whether the stack is in MPI_Iprobe or the like.
 func (p *Path) Polls() bool { return p.Kind == known.Poll }
@@ -84,7 +89,7 @@ func (p *Path) InTeam() bool { return slices.Contains(p.Owners[p.Own:], known.Op
 // Entry returns the frame that the application's own code called, or nil. In
 // NCCL or a GPU's run time it is their outermost with a name, past any framework.
 func (p *Path) Entry() *snapshot.Frame {
-	if p.Within == known.NCCL || p.Within == known.GPU {
+	if p.Within == known.Communication || p.Within == known.GPU {
 		for i, f := range slices.Backward(p.Frames[:p.Own]) {
 			if p.Owners[i] == p.Within && f.Function != "" {
 				return f
@@ -149,7 +154,7 @@ func (ps *Paths) Of(stack *snapshot.Stack) *Path {
 
 func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
 	p.Frames, p.Site = frames, site
-	p.Kind, p.Traits, p.Sleep = known.KindOf(p.Call), known.TraitsOf(p.Call), known.SleepIn(frames)
+	p.Sleep = known.SleepIn(frames)
 	p.Helper, p.Launcher = p.Call == "" && known.IsHelperThread(frames), p.Call == "" && known.IsLauncherStack(frames)
 	p.Aborts = known.IsAbort(frames[:min(len(frames), 8)])
 	p.Owners = make([]known.Owner, len(frames))
@@ -165,7 +170,8 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
 		}
 	}
 	p.Own, p.Within = ownFrame(p)
-	p.InApplication = inApplication(p)
+	p.InApplication, p.Operation = inApplication(p), operationOf(p)
+	p.Kind, p.Traits, p.waits = p.Operation.Kind(), p.Operation.Traits(), p.Operation.Blocks()
 
 	// What lies outside the C library's start-up code differs from host to host.
 	var outer Place
@@ -184,11 +190,23 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
 	if p.Own == len(frames) && !p.InMPI && len(frames) > 0 { // nothing of the application's to go by
 		outer = ps.key(0, ps.facts(frames[len(frames)-1]).function)
 		p.function = ps.key(outer, ps.facts(frames[0]).function)
-		if p.Within == known.GPU || p.Within == known.NCCL || p.Within == known.OpenMP { // they wait all over their code
+		if p.Within == known.GPU || p.Within == known.Communication || p.Within == known.OpenMP { // they wait all over their code
 			p.function = outer
 		}
 	}
 	p.site = ps.key(outer, fmt.Sprint(p.InMPI, p.Call, p.Within))
+}
+
+func operationOf(p *Path) known.Operation {
+	switch {
+	case p.InMPI:
+		return known.Operation{Library: snapshot.MPI, Name: p.Call}
+	case p.Within != known.Communication:
+		return known.Operation{}
+	case p.Entry() != nil:
+		return known.OperationAt(p.Entry())
+	}
+	return known.OperationAt(p.Frames[slices.Index(p.Owners, known.Communication)])
 }
 
 func inApplication(p *Path) bool {
@@ -210,7 +228,7 @@ func ownFrame(p *Path) (own int, within known.Owner) {
 		own = p.Handler
 	}
 	for i := len(p.Frames) - 1; i >= own; i-- {
-		if p.Owners[i] == known.NCCL || p.Owners[i] == known.GPU {
+		if p.Owners[i] == known.Communication || p.Owners[i] == known.GPU {
 			own = i
 			break
 		}
@@ -218,7 +236,7 @@ func ownFrame(p *Path) (own int, within known.Owner) {
 	for own < len(p.Frames) && p.Owners[own] != known.Application {
 		own++
 	}
-	for _, owner := range []known.Owner{known.NCCL, known.GPU, known.Library, known.OpenMP} {
+	for _, owner := range []known.Owner{known.Communication, known.GPU, known.Library, known.OpenMP} {
 		if slices.Contains(p.Owners[p.Caller:own], owner) {
 			return own, owner
 		}

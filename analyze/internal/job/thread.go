@@ -46,17 +46,18 @@ type Thread struct {
 	Idle bool
 }
 
-// Call returns the MPI call that the thread stands in, or "". A live thread
-// that passes through a local call, such as MPI_Wtime, is not in MPI.
+// Call returns the MPI call that the thread stands in, or "".
 func (t *Thread) Call() string {
-	if t.inMPI() {
+	if t.inOperation() {
 		return t.Path.Call
 	}
 	return ""
 }
 
-func (t *Thread) inMPI() bool {
-	return t.Path.InMPI && (t.Path.Waits() || t.State != Running && t.State != Sleeping)
+// inOperation reports whether the thread stands in its path's operation. A live
+// one that passes through a local call, such as MPI_Wtime, does not.
+func (t *Thread) inOperation() bool {
+	return t.Path.Communicates() && (t.Path.Waits() || t.State != Running && t.State != Sleeping)
 }
 
 // Waiting reports whether the thread waits for other ranks.
@@ -208,5 +209,5 @@ func (t *Thread) onIO(kernel snapshot.State) bool {
 	case snapshot.OnFile, snapshot.OnKernel:
 		return true
 	}
-	return !t.Path.InMPI && t.Path.Within != known.NCCL
+	return !t.Path.Communicates()
 }

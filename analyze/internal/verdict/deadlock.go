@@ -9,6 +9,7 @@ import (
 	"hangdump/analyze/internal/waitfor"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // deadlock reports the wait cycles. Cycles through the same call sites, as when
@@ -63,7 +64,7 @@ func (s *Scene) isMismatch(cycle waitfor.Cycle) bool {
 func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {
 	steps := cycles[0].Steps
 	f := newFinding(Deadlock, progress.Proof, progress.WaitsFormACycle)
-	f.Call, f.Cycle = steps[0].Wait.Call, steps
+	f.Operation, f.Cycle = known.Operation{Library: snapshot.MPI, Name: steps[0].Wait.Call}, steps
 	var knots job.Group
 	for _, cycle := range cycles {
 		knots = append(knots, cycle.Knot...)

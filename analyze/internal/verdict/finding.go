@@ -8,6 +8,7 @@ import (
 	"hangdump/analyze/internal/waitfor"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
+	"hangdump/symbolize/known"
 )
 
 // Kind names a verdict.
@@ -34,11 +35,12 @@ const (
 
 // A Conclusion is what is wrong, and who is to blame.
 type Conclusion struct {
-	Kind     Kind
-	Summary  string
-	Call     string
-	Suspects ranges.Set
-	Hosts    []string
+	Kind    Kind
+	Summary string
+	// Operation is the one that the victims wait in.
+	Operation known.Operation
+	Suspects  ranges.Set
+	Hosts     []string
 
 	Culprits job.Group      // the suspects that were seen
 	Cycle    []waitfor.Step // in order, for a deadlock

@@ -44,40 +44,31 @@ func (s *Scene) twins(a, b *snapshot.Comm) bool {
 	return !members.IsZero() && members.Equal(s.Graph.MembersOf(b))
 }
 
+// mismatchIn compares the ranks that are in collectives on one communicator.
 func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
-	comm := s.commOf(pool[0])
-	if slices.ContainsFunc(pool, func(m *job.Member) bool { return s.commOf(m) == nil }) {
-		comm = nil
-	}
-	leftEarly := pool.Any(func(m *job.Member) bool { return m.Has(known.MayLeaveEarly) })
-	whole := comm != nil && s.Graph.MembersOf(comm).Len() == len(pool)
-
-	if sides := job.Split(pool, (*job.Member).Call); len(sides) > 1 {
-		f := s.disagreement(sides, "collective", comm)
-		switch {
-		case comm == nil:
-			f.Link, f.Basis = progress.Guessed, progress.Lead
-			f.Say("Their communicators are not known; on different ones, different collectives are in order.")
-			if len(s.Outside) > 0 || s.Waiters.Any(isFinalizing) {
-				f.Link = progress.Alternative
-			}
-		case leftEarly && !whole:
-			return f, false // those in the other call may only be ahead, and a third holds all up
-		case leftEarly:
-			f.Basis = progress.Lead
-			f.Say("A rank may leave such a collective before the others, so one side may only be ahead of the other.")
-		}
-		f.Advise("Every rank must call a communicator's collectives in the same order; %s.", words.Compare(minority(sides), job.LargestFirst(sides)[0]))
-		return f, true
-	}
-	if comm == nil || leftEarly && !whole {
+	differs, sides := sidesOf(pool)
+	if differs == noAspect {
 		return finding{}, false
 	}
-	call := pool[0].Call()
-	// In a series of rooted calls, those that are done with one wait in the next.
-	serial := leftEarly && (s.Sign != progress.NoSign || len(pool.ByClass()) > 1)
-	if sides := splitByArg(pool, func(w *snapshot.Wait) snapshot.Arg { return w.Root }); len(sides) > 1 {
-		f := s.disagreement(sides, "root of "+call, comm)
+	comm := s.commOf(pool[0])
+	if pool.Any(func(m *job.Member) bool { return s.commOf(m) == nil }) {
+		comm = nil
+	}
+	mayBeAhead := pool.Any(func(m *job.Member) bool { return m.Has(known.MayLeaveEarly) })
+	switch {
+	case comm == nil && differs != whichOperation:
+		return finding{}, false
+	case comm != nil && mayBeAhead && s.Graph.MembersOf(comm).Len() != len(pool):
+		return finding{}, false // one side may only be ahead, and a third rank holds all up
+	case differs == whichOperation:
+		return s.differentOperations(sides, comm, mayBeAhead), true
+	}
+
+	name := pool[0].Operation().Name
+	// In a series of such calls, those that are done with one wait in the next.
+	serial := mayBeAhead && (s.Sign != progress.NoSign || len(pool.ByClass()) > 1)
+	if differs == whichRoot {
+		f := s.blameMinority(sides, "root of "+name, comm)
 		if serial {
 			f.Basis = progress.Lead
 			f.Say("These may be two calls in a row, of which some ranks have rightly left the first.")
@@ -85,28 +76,35 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 		f.Advise("All must name the same root; see how it is computed%s.", words.StartAt(pool))
 		return f, true
 	}
-	counted := pool[0].Has(known.EqualCounts | known.EqualBytes)
-	if sides := splitByArg(pool, func(w *snapshot.Wait) snapshot.Arg { return w.Count }); len(sides) > 1 && counted {
-		f := s.disagreement(sides, "count of "+call, comm)
-		var counts []string
-		for _, side := range sides {
-			counts = append(counts, words.WhoDoes(side, "gives ", "give ")+words.Number(int(waitfor.First(side[0]).Count.Value)))
-		}
-		f.Lead(0, "%s.", words.List(counts))
-		if !pool[0].Has(known.EqualCounts) || serial {
-			f.Basis = progress.Lead
-			f.Say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
-		}
-		f.Advise("All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
-		return f, true
+	f := s.blameMinority(sides, "count of "+name, comm)
+	var counts []string
+	for _, side := range sides {
+		counts = append(counts, words.WhoDoes(side, "gives ", "give ")+words.Number(int(collectiveOf(side[0]).size.in.value)))
 	}
-	return finding{}, false
+	f.Lead(0, "%s.", words.List(counts))
+	if !pool[0].Has(known.EqualCounts) || serial {
+		f.Basis = progress.Lead
+		f.Say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
+	}
+	f.Advise("All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
+	return f, true
 }
 
-// splitByArg parts those of a group whose argument was read by its value.
-func splitByArg(g job.Group, arg func(*snapshot.Wait) snapshot.Arg) []job.Group {
-	read := g.Where(func(m *job.Member) bool { return arg(waitfor.First(m)).Known() })
-	return job.Split(read, func(m *job.Member) int64 { return arg(waitfor.First(m)).Value })
+func (s *Scene) differentOperations(sides []job.Group, comm *snapshot.Comm, mayBeAhead bool) finding {
+	f := s.blameMinority(sides, "collective", comm)
+	switch {
+	case comm == nil:
+		f.Link, f.Basis = progress.Guessed, progress.Lead
+		f.Say("Their communicators are not known; on different ones, different collectives are in order.")
+		if len(s.Outside) > 0 || s.Waiters.Any(isFinalizing) {
+			f.Link = progress.Alternative
+		}
+	case mayBeAhead:
+		f.Basis = progress.Lead
+		f.Say("A rank may leave such a collective before the others, so one side may only be ahead of the other.")
+	}
+	f.Advise("Every rank must call a communicator's collectives in the same order; %s.", words.Compare(minority(sides), job.LargestFirst(sides)[0]))
+	return f
 }
 
 // mixedUpDuplicates finds ranks in one collective, but on different duplicates
@@ -118,14 +116,15 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 	for _, pool := range pools {
 		if members := s.Graph.MembersOf(s.commOf(pool[0])); !members.IsZero() && s.Graph.Stuck(pool[0]) {
 			u := use{pool[0].Call(), members.String()}
-			if sides[u] = append(sides[u], pool); len(sides[u]) == 2 {
+			sides[u] = append(sides[u], pool)
+			if len(sides[u]) == 2 {
 				uses = append(uses, u)
 			}
 		}
 	}
 	var findings []finding
 	for _, u := range uses[:min(len(uses), words.MaxListed)] {
-		f := s.disagreement(sides[u], "communicator of "+u.call, nil)
+		f := s.blameMinority(sides[u], "communicator of "+u.call, nil)
 		if known.TraitsOf(u.call).Has(known.MayLeaveEarly) {
 			f.Basis = progress.Lead
 		}
@@ -136,11 +135,11 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 	return findings
 }
 
-// disagreement blames the smaller sides.
-func (s *Scene) disagreement(sides []job.Group, about string, comm *snapshot.Comm) finding {
+// blameMinority blames the smaller sides.
+func (s *Scene) blameMinority(sides []job.Group, about string, comm *snapshot.Comm) finding {
 	sides = job.LargestFirst(sides)
 	f := newFinding(CollectiveMismatch, progress.Pattern, progress.CallsConflict)
-	f.Call, f.Summary, f.Ranks = sides[0][0].Call(), "Ranks disagree on the "+about, slices.Concat(sides...)
+	f.Operation, f.Summary, f.Ranks = sides[0][0].Operation(), "Ranks disagree on the "+about, slices.Concat(sides...)
 	tie := sides[0].Count() == sides[1].Count()
 	if !tie {
 		f.blame(minority(sides))

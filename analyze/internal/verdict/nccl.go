@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/progress"
@@ -17,8 +16,7 @@ import (
 // A work is an NCCL operation, and the ranks whose watchdog gave up on it first.
 type work struct {
 	operationID
-	op    string
-	size  [2]snapshot.Arg // elements in and out
+	collective
 	ranks ranges.Set
 }
 
@@ -27,9 +25,6 @@ type operationID struct {
 	group    string
 	sequence int
 }
-
-// equalSizes are the operations in which every rank must give the same size.
-var equalSizes = []string{"ALLREDUCE", "BROADCAST", "REDUCE", "ALLGATHER_BASE", "REDUCE_SCATTER_BASE"}
 
 // ncclTimeouts compares what the ranks' watchdogs gave up on. All of them are
 // reporters, so it blames none.
@@ -46,7 +41,8 @@ func ncclTimeouts(s *Scene) []finding {
 	}
 	for i, a := range works {
 		for _, b := range works[i+1 : min(len(works), i+words.MaxListed)] {
-			if about := disagreeOn(a, b); about != "" && f.Kind == StuckInCall {
+			about := map[aspect]string{whichOperation: "kind", whatSize: "size"}[disagreement(a.collective, b.collective)]
+			if about != "" && a.operationID == b.operationID && a.sequence >= 0 && f.Kind == StuckInCall {
 				f.Kind, f.Summary = CollectiveMismatch, "Ranks disagree on the "+about+" of NCCL operation "+strconv.Itoa(a.sequence)
 				f.Advise("Every rank of a group must make the same calls with the same sizes; TORCH_DISTRIBUTED_DEBUG=DETAIL names the first that differs.")
 			}
@@ -72,15 +68,15 @@ func ncclTimeouts(s *Scene) []finding {
 }
 
 func (w work) String() string {
-	text := cmp.Or(w.op, "operation")
+	text := cmp.Or(w.operation.Name, "operation")
 	if w.sequence >= 0 {
 		text += " number " + strconv.Itoa(w.sequence)
 	}
 	if w.group != "" {
 		text += " of group " + w.group
 	}
-	if w.size[0].Known() {
-		text += fmt.Sprintf(", with %d elements in and %d out", w.size[0].Value, w.size[1].Value)
+	if w.size.in.read {
+		text += fmt.Sprintf(", with %d elements in and %d out", w.size.in.value, w.size.out.value)
 	}
 	return text
 }
@@ -91,7 +87,7 @@ func firstWorks(timeouts events.Log) []work {
 	grouped := timeouts.Where(func(e *snapshot.Event) bool { return e.Operation.Group != "" })
 	described := timeouts.Where(func(e *snapshot.Event) bool { return e.Operation.Name != "" })
 	for _, e := range slices.Concat(described, grouped) {
-		w := work{operationID{sequence: -1}, strings.TrimLeft(e.Operation.Name, "_"), [2]snapshot.Arg{e.Operation.Elements, e.Operation.ElementsOut}, e.Reporter.Ranks}
+		w := work{operationID{sequence: -1}, loggedCollective(e.Operation), e.Reporter.Ranks}
 		if n, ok := e.Operation.Sequence.Exact(); ok {
 			w.sequence = n
 		}
@@ -117,31 +113,17 @@ func firstWorks(timeouts events.Log) []work {
 	var first []work
 	seen := map[string]ranges.Set{}
 	for _, w := range works {
-		known := !w.ranks.IsZero()
+		named := !w.ranks.IsZero()
 		w.ranks = w.ranks.Minus(seen[w.group])
 		seen[w.group] = ranges.Union(seen[w.group], w.ranks)
 		i := slices.IndexFunc(first, func(old work) bool {
-			return old.operationID == w.operationID && (w.op == "" || old.op == w.op && old.size == w.size)
+			return old.operationID == w.operationID && (w.operation.Name == "" || old.collective == w.collective)
 		})
 		if i >= 0 {
 			first[i].ranks = ranges.Union(first[i].ranks, w.ranks)
-		} else if !known || !w.ranks.IsZero() {
+		} else if !named || !w.ranks.IsZero() {
 			first = append(first, w)
 		}
 	}
 	return first
-}
-
-// disagreeOn says in what two ranks' views of one operation differ, or "".
-func disagreeOn(a, b work) string {
-	isCollective := func(w work) bool { return !slices.Contains([]string{"", "SEND", "RECV", "COALESCED"}, w.op) }
-	switch {
-	case a.operationID != b.operationID || a.sequence < 0 || !isCollective(a) || !isCollective(b):
-		return ""
-	case a.op != b.op:
-		return "kind"
-	case a.size != b.size && a.size[0].Known() && b.size[0].Known() && slices.Contains(equalSizes, a.op):
-		return "size"
-	}
-	return ""
 }

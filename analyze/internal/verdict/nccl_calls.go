@@ -12,19 +12,20 @@ import (
 
 // A trace holds the last calls of the processes in communicators of one size.
 type trace struct {
-	calls map[int]map[string]string // by number, and then by process
+	calls map[int]map[string]collective // by number, and then by process
 	last  map[string]int
 }
 
 func (t *trace) sayDisagreement(f *finding) bool {
 	for _, sequence := range slices.Sorted(maps.Keys(t.calls)) {
+		if disagreement(slices.Collect(maps.Values(t.calls[sequence]))...) == noAspect {
+			continue
+		}
 		sides := map[string][]string{}
 		for _, process := range slices.Sorted(maps.Keys(t.calls[sequence])) {
-			call := t.calls[sequence][process]
+			c := t.calls[sequence][process]
+			call := fmt.Sprintf("%s of %d elements of type %d", c.operation.Name, c.size.in.value, c.size.dataType.value)
 			sides[call] = append(sides[call], process)
-		}
-		if len(sides) < 2 {
-			continue
 		}
 		calls := slices.Sorted(maps.Keys(sides))
 		slices.SortStableFunc(calls, func(a, b string) int { return len(sides[a]) - len(sides[b]) })
@@ -69,13 +70,13 @@ func (s *Scene) compareLoggedCalls(f *finding) {
 		op := e.Operation
 		size, sequence := op.GroupSize, int(op.Sequence.Value)
 		if traces[size] == nil {
-			traces[size] = &trace{map[int]map[string]string{}, map[string]int{}}
+			traces[size] = &trace{map[int]map[string]collective{}, map[string]int{}}
 		}
 		t, process := traces[size], words.Party(e.Reporter)
 		if t.calls[sequence] == nil {
-			t.calls[sequence] = map[string]string{}
+			t.calls[sequence] = map[string]collective{}
 		}
-		t.calls[sequence][process] = fmt.Sprintf("%s of %d elements of type %d", op.Name, op.Elements.Value, op.DataType.Value)
+		t.calls[sequence][process] = loggedCollective(op)
 		t.last[process] = max(t.last[process], sequence)
 	}
 	for _, size := range slices.Backward(slices.Sorted(maps.Keys(traces))) {

@@ -4,6 +4,7 @@ import (
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/words"
+	"hangdump/symbolize/known"
 )
 
 // progressing describes the signs of life, if there are any.
@@ -19,7 +20,7 @@ func progressing(s *Scene) []finding {
 		if len(s.Still) > 0 {
 			f.Summary = words.Sentence(words.WhoDoes(s.Movers, "makes", "make") + " progress, while " + words.WhoDoes(s.Still, "waits", "wait"))
 			f.sayWaiting(s.Waiters)
-			f.Call = ""
+			f.Operation = known.Operation{}
 		}
 	case progress.DataMoves:
 		way := "shared memory or sockets"

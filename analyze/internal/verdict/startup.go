@@ -44,14 +44,14 @@ func startup(s *Scene) []finding {
 
 	switch {
 	case len(f.Culprits) > 0:
-		f.Advise("See why %s not reach %s%s.", words.WhoDoes(f.Culprits, "does", "do"), f.Call, words.StartAt(f.Culprits))
+		f.Advise("See why %s not reach %s%s.", words.WhoDoes(f.Culprits, "does", "do"), f.Operation.Name, words.StartAt(f.Culprits))
 	case f.Suspects.IsZero():
 		f.Say("Nothing shows a rank that did not join; a large job can take minutes to start.")
 		f.Advise("Check that the hosts resolve one another's names and share a network, and that the launcher's PMI (srun --mpi) suits this MPI.")
 		f.Advise("Bisect the host list to find a host that spoils the start.")
 	}
 	if !f.Suspects.IsZero() {
-		f.Summary = words.Sentence(words.Ranks(f.Suspects) + " never joined " + f.Call)
+		f.Summary = words.Sentence(words.Ranks(f.Suspects) + " never joined " + f.Operation.Name)
 		if s.Live && !s.Ambiguous && len(s.Silent) == 0 {
 			f.Basis = progress.Pattern
 		}

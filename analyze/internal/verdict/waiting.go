@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"slices"
 
 	"hangdump/analyze/internal/job"
@@ -10,7 +9,7 @@ import (
 )
 
 // sayWaiting describes the largest classes of some waiting ranks, and makes
-// the largest's call the finding's if it has none.
+// the largest's operation the finding's if it has none.
 func (f *finding) sayWaiting(g job.Group) {
 	classes := job.LargestFirst(g.ByClass())
 	for i, class := range classes {
@@ -19,7 +18,9 @@ func (f *finding) sayWaiting(g job.Group) {
 			break
 		}
 		m := class[0]
-		f.Call = cmp.Or(f.Call, m.Call())
+		if op := m.Operation(); op.Name != "" && f.Operation.Name == "" {
+			f.Operation = op
+		}
 		verb := words.WhoDoes(class, "waits", "wait")
 		if m.State == job.Polling {
 			verb = words.WhoDoes(class, "polls", "poll")

@@ -14,13 +14,8 @@ import (
 
 // Operation names what a member waits in, whether or not the call is known.
 func Operation(m *job.Member) string {
-	if m.Call() == "" && m.Path.Within == known.NCCL {
-		if entry := m.Path.Entry(); entry != nil && entry.Function != "" {
-			return entry.Function
-		}
-		return "NCCL"
-	}
-	return cmp.Or(m.Call(), "MPI")
+	op := m.Operation()
+	return cmp.Or(op.Name, string(op.Library), "MPI")
 }
 
 // Wait gives "MPI_Send(to rank 2, tag 1)", with whatever was read.
