@@ -26,6 +26,18 @@ linters:
             - hangdump/collect/ranges
             - hangdump/collect/snapshot
             - hangdump/symbolize/known
+        judge:
+          files: ["**/analyze/internal/progress/**", "**/analyze/internal/job/**", "**/analyze/internal/waitfor/**"]
+          deny:
+            - pkg: hangdump/analyze/internal/verdict
+              desc: whether a job is hung does not depend on what the rules found
+        rules:
+          files: ["**/analyze/internal/verdict/**"]
+          deny:
+            - pkg: hangdump/analyze/internal/explain
+              desc: notes cannot change a verdict
+            - pkg: hangdump/analyze/internal/advice
+              desc: advice cannot change a verdict
         collect:
           files: ["**/collect/**", "!$test"]
           deny:

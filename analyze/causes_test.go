@@ -143,6 +143,29 @@ func TestExperiments(t *testing.T) {
 		}
 	}
 
+	gpu := []*snapshot.Module{{Path: "/lib/libcudart.so.12"}}
+	for _, c := range []struct {
+		name, stack string
+		program     snapshot.Program
+		want        string
+	}{
+		{"a GPU job", "ucp_worker_progress ompi_coll_tuned_allreduce_intra_dec_fixed MPI_Allreduce", snapshot.Program{Libraries: gpu}, "UCX_NET_DEVICES=DEVICE|UCX_RNDV_THRESH=inf"},
+		{"its twin", "ucp_worker_progress ompi_coll_tuned_allreduce_intra_dec_fixed MPI_Allreduce", snapshot.Program{}, "OMPI_MCA_pml=ob1|OMPI_MCA_coll=basic,libnbc,self,inter|UCX_NET_DEVICES=DEVICE"},
+		{"no ROMIO", "mca_btl_sm_poll mca_io_ompio_file_close MPI_File_close", snapshot.Program{}, "OMPI_MCA_btl=^sm"},
+		{"ROMIO", "mca_btl_sm_poll mca_io_ompio_file_close MPI_File_close", snapshot.Program{Facts: factsOf("file-io=io/romio341")}, "OMPI_MCA_io=^ompio|OMPI_MCA_btl=^sm"},
+		{"stuck in libfabric's TCP", "xnet_progress ofi_cq_read I_MPI_wait MPI_Recv", snapshot.Program{}, ""},
+		{"stuck in datagrams", "uct_ud_verbs_iface_progress ucp_worker_progress MPI_Finalize", snapshot.Program{}, "UCX_NET_DEVICES=DEVICE|UCX_RNDV_THRESH=inf"},
+	} {
+		frames := stackOf(c.stack).Frames
+		var settings []string
+		for _, e := range advice.For(advice.Situation{Setup: known.SetupOf(frames, &c.program), Calls: []string{frames[len(frames)-1].Raw}, Live: true}) {
+			settings = append(settings, e.Setting)
+		}
+		if got := strings.Join(settings, "|"); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+
 	manual, err := os.ReadFile("../docs/causes.md")
 	if err != nil {
 		t.Fatal(err)

@@ -124,6 +124,14 @@ func progressText(m snapshot.Measure) string {
 	switch {
 	case m.Outcome == snapshot.Refused:
 		result = "was refused by the kernel"
+	case m.Test == snapshot.AtRest:
+		result = fmt.Sprintf("for the last %.1f s", m.Window.Seconds())
+	case m.Test == snapshot.PollLoop && m.Outcome == snapshot.Checked:
+		result = "has no way out but a poll that succeeds"
+	case m.Test == snapshot.PollLoop:
+		result = "may have another way out"
+	case m.Test == snapshot.Timers, m.Test == snapshot.Children:
+		result = fmt.Sprintf("counted %d that may act soon", m.Count)
 	case m.Outcome == snapshot.Doubtful && m.Count == 0:
 		result += ", which proves nothing here"
 	}

@@ -29,6 +29,7 @@ const (
 	MPIRelease     FactName = "mpi"         // "Open MPI 4.1.4"
 	MPITransport   FactName = "transport"   // components, parted by blanks: "pml/ob1 btl/tcp", "ch4:ucx"
 	MPICollectives FactName = "collectives" // the same, for MPI_COMM_WORLD's collectives: "coll/tuned"
+	MPIFileIO      FactName = "file-io"     // the same, for those of MPI-IO that are built in: "io/romio341"
 )
 
 // JobWorker is the fact of a job that names a process which is no rank and no

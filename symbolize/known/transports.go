@@ -88,6 +88,12 @@ const (
 	Tuned Layer = "tuned"
 	basic Layer = "basic"
 	OMPIO Layer = "OMPIO"
+
+	// These are not shown. They only decide which experiments can help, or do harm.
+	FabricTCP  Layer = "libfabric's TCP"
+	Datagrams  Layer = "UCX's datagrams"
+	ROMIO      Layer = "ROMIO"
+	GPURuntime Layer = "a GPU's run time"
 )
 
 type layerRow struct {
@@ -113,7 +119,7 @@ var transports = []layerRow{
 	{layer: Slingshot, libraries: patterns{"libcxi"}, functions: patterns{"cxip_*"}, loaded: patterns{"libcxi"}},
 	{layer: DAPL, libraries: patterns{"libdaplo*", "libdat2"}, functions: patterns{"MPID_nem_dapl*", "dapl*"}, loaded: patterns{"libdaplo*"}},
 	{layer: UCX, libraries: patterns{"libucp", "libuct*", "mca_pml_ucx"}, functions: patterns{"ucp_*", "uct_*", "mca_pml_ucx_*"}, components: patterns{"pml/ucx", "ch4:ucx*"}},
-	{layer: Libfabric, libraries: patterns{"libfabric", "mca_mtl_ofi"}, functions: patterns{"ofi_*", "rxm_*", "MPIDI_OFI_*"}, components: patterns{"mtl/ofi", "ch4:ofi*"}},
+	{layer: Libfabric, libraries: patterns{"libfabric", "mca_mtl_ofi", "mca_btl_ofi"}, functions: patterns{"ofi_*", "rxm_*", "MPIDI_OFI_*"}, components: patterns{"mtl/ofi", "btl/ofi", "ch4:ofi*"}},
 	{layer: PSM2, libraries: patterns{"libpsm2"}, functions: patterns{"psm2_*", "psmx2_*"}, components: patterns{"mtl/psm2"}},
 	{layer: OpenIB, libraries: patterns{"mca_btl_openib"}, functions: patterns{"btl_openib_*"}, components: patterns{"btl/openib"}},
 	{layer: Vader, libraries: patterns{"mca_btl_vader"}, functions: patterns{"mca_btl_vader_*"}, components: patterns{"btl/vader"}},
@@ -132,15 +138,25 @@ var collectiveComponents = []layerRow{
 	{layer: OMPIO, libraries: patterns{"mca_io_ompio", "libmca_common_ompio", "mca_fcoll_*"}, functions: patterns{"mca_io_ompio_*", "mca_common_ompio_*", "mca_fcoll_*"}},
 }
 
+var details = []layerRow{
+	{layer: FabricTCP, libraries: patterns{"libtcp-fi"}, functions: patterns{"tcpx_*", "xnet_*"}},
+	{layer: Datagrams, functions: patterns{"uct_ud_*"}},
+	{layer: ROMIO, components: patterns{"io/romio*"}, loaded: patterns{"mca_io_romio*"}},
+	{layer: GPURuntime, libraries: gpuLibraries, functions: patterns{"mca_coll_cuda_*", "mca_btl_smcuda_*"}, loaded: gpuLibraries},
+}
+
+var gpuLibraries = patterns{"libcuda", "libcudart", "libamdhip64", "libze_loader", "libmpi_gtl_*"}
+
 // A Setup is the software below a waiting rank. Any part may be unknown.
 type Setup struct {
 	MPI                     Layer
 	Transports, Collectives []Layer
+	details                 []Layer
 }
 
 // Has reports whether the layer is any part of the setup.
 func (s Setup) Has(layer Layer) bool {
-	return s.MPI == layer || slices.Contains(s.Transports, layer) || slices.Contains(s.Collectives, layer)
+	return s.MPI == layer || slices.Contains(slices.Concat(s.Transports, s.Collectives, s.details), layer)
 }
 
 // SetupOf tells the setup by frames that were seen in MPI, and by the program, which may be nil.
@@ -148,7 +164,10 @@ func SetupOf(frames []*snapshot.Frame, program *snapshot.Program) Setup {
 	if program == nil {
 		program = &snapshot.Program{}
 	}
-	components := strings.Fields(snapshot.Lookup(program.Facts, snapshot.MPITransport) + " " + snapshot.Lookup(program.Facts, snapshot.MPICollectives))
+	var components []string
+	for _, name := range []snapshot.FactName{snapshot.MPITransport, snapshot.MPICollectives, snapshot.MPIFileIO} {
+		components = append(components, strings.Fields(snapshot.Lookup(program.Facts, name))...)
+	}
 	shown := func(rows []layerRow) (layers []Layer) {
 		for _, row := range rows {
 			if slices.ContainsFunc(components, row.components.match) ||
@@ -161,7 +180,7 @@ func SetupOf(frames []*snapshot.Frame, program *snapshot.Program) Setup {
 		}
 		return layers
 	}
-	s := Setup{Transports: shown(transports), Collectives: shown(collectiveComponents)}
+	s := Setup{Transports: shown(transports), Collectives: shown(collectiveComponents), details: shown(details)}
 	if layers := shown(mpis); len(layers) > 0 {
 		s.MPI = layers[0]
 	}

@@ -18,7 +18,9 @@ type Experiment struct {
 	Source  string // an address without its scheme, or a title
 
 	needs []known.Layer
-	where func(Situation) bool // nil for anywhere
+	// avoids are the layers that the setting would lead into, or take from a job that needs them.
+	avoids []known.Layer
+	where  func(Situation) bool // nil for anywhere
 }
 
 // A Situation is where ranks wait, and on what.
@@ -27,6 +29,7 @@ type Situation struct {
 	Calls       []string
 	Environment []snapshot.Fact
 	OneHost     bool // all ranks are known to share one
+	Live        bool // so that what is loaded is known
 }
 
 func in(prefixes ...string) func(Situation) bool {
@@ -43,6 +46,15 @@ func inCollective(s Situation) bool {
 
 func acrossHosts(s Situation) bool { return !s.OneHost }
 
+func finalizingAcrossHosts(s Situation) bool { return !s.OneHost && in("MPI_Finalize")(s) }
+
+// inSharedMemory reports whether the ranks are not known to wait in libfabric already.
+func inSharedMemory(s Situation) bool { return s.OneHost || !s.Has(known.Libfabric) }
+
+// mayHaveROMIO reports whether Open MPI has another way to do I/O. Release 6 has
+// none, and earlier ones can be built without. A dump does not tell.
+func mayHaveROMIO(s Situation) bool { return s.Has(known.ROMIO) || !s.Live }
+
 func onOtherFabric(s Situation) bool {
 	return len(s.Transports) == 0 || s.Has(known.PSM2) || s.Has(known.OpenIB)
 }
@@ -51,32 +63,121 @@ func on(layers ...known.Layer) []known.Layer { return layers }
 
 // Experiments has the most specific first. docs/causes.md lists the same rows.
 var Experiments = []Experiment{
-	{"MPICH_COLL_SYNC=MPI_Bcast", "puts a barrier before each broadcast", "github.com/E3SM-Project/E3SM/pull/5291", on(known.CrayMPICH), in("MPI_Bcast")},
-	{"FI_CXI_RX_MATCH_MODE=software", "matches messages without the network card", "github.com/BLAST-WarpX/warpx/pull/4235", on(known.Slingshot), in("MPI_Wait", "MPI_Test")},
-	{"MPICH_SMP_SINGLE_COPY_MODE=NONE", "copies through buffers within a node", "github.com/BLAST-WarpX/warpx/pull/4235", on(known.CrayMPICH), in("MPI_Wait", "MPI_Test")},
-	{"FI_MR_CACHE_MONITOR=kdreg2", "watches registered memory another way; memhooks is a third", "github.com/E3SM-Project/E3SM/pull/6687", on(known.Slingshot), nil},
-	{"I_MPI_DAPL_UD=on", "needs no connection for each pair of ranks", "software.intel.com/en-us/articles/dapl-ud-support-in-intel-mpi-library", on(known.DAPL), nil},
-
-	{"OMPI_MCA_coll_hcoll_enable=0", "leaves hcoll out", "github.com/open-mpi/ompi/issues/11087", on(known.OpenMPI, known.Hcoll), nil},
-	{"OMPI_MCA_io=^ompio", "does MPI-IO through ROMIO", "github.com/HDFGroup/hdf5/issues/1227", on(known.OpenMPI, known.OMPIO), nil},
-	{"OMPI_MCA_btl=^vader", "leaves shared memory out", "github.com/open-mpi/ompi/issues/6390", on(known.OpenMPI, known.Vader), nil},
-	{"OMPI_MCA_btl=^sm", "leaves shared memory out", "github.com/open-mpi/ompi/issues/7642", on(known.OpenMPI, known.SharedSM), nil},
-	{"OMPI_MCA_btl_tcp_if_include=INTERFACE", "keeps TCP to an interface that all hosts can reach", "github.com/open-mpi/ompi/issues/4963", on(known.OpenMPI, known.TCP), acrossHosts},
-	{"OMPI_MCA_pml=ob1", "leaves UCX out", "docs.open-mpi.org/en/v5.0.0/tuning-apps/networking/tcp.html", on(known.OpenMPI, known.UCX), nil},
-	{"OMPI_MCA_mtl=^ofi", "leaves libfabric out", "github.com/open-mpi/ompi/issues/11295", on(known.OpenMPI, known.Libfabric), nil},
-	{"OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp", "sends everything over TCP", "docs.open-mpi.org/en/v5.0.0/tuning-apps/networking/tcp.html", on(known.OpenMPI), onOtherFabric},
-	{"OMPI_MCA_coll=basic,tuned,libnbc,self,inter", "leaves han out", "github.com/open-mpi/ompi/issues/13082", on(known.OpenMPI, known.Han), inCollective},
-	{"OMPI_MCA_coll=basic,libnbc,self,inter", "takes the plainest collective algorithms", "github.com/open-mpi/ompi/issues/11168", on(known.OpenMPI, known.Tuned), inCollective},
-
-	{"UCX_TLS=ud,sm,self", "uses InfiniBand's datagrams in place of its connections", "github.com/openucx/ucx/issues/1502", on(known.UCX), func(s Situation) bool { return !s.OneHost && in("MPI_Finalize")(s) }},
-	{"UCX_NET_DEVICES=DEVICE", "keeps UCX to a device that all hosts can reach", "docs.nvidia.com/doca/archive/2-9-0/DOCA+UCX", on(known.UCX), acrossHosts},
-	{"UCX_RNDV_THRESH=inf", "sends without waiting for the receiver", "github.com/open-mpi/ompi/issues/11168", on(known.UCX), nil},
-	{"FI_PROVIDER=tcp", "takes libfabric's plainest provider", "github.com/open-mpi/ompi/issues/11295", on(known.Libfabric), func(s Situation) bool { return !s.Has(known.Slingshot) }},
-	{"I_MPI_FABRICS=ofi", "leaves Intel's shared memory out", "Intel MPI 2019 Developer Reference, Communication Fabrics Control", on(known.IntelMPI), func(s Situation) bool { return !s.Has(known.DAPL) }},
-	{"MPIR_CVAR_NOLOCAL=1", "leaves MPICH's own shared memory out", "github.com/ai2cm/fv3core/pull/583", on(known.MPICH), nil},
-
-	{"NCCL_P2P_DISABLE=1", "leaves direct copies between GPUs out", "github.com/NVIDIA/nccl/issues/199", on(known.NCCLLayer), nil},
-	{"NCCL_SOCKET_IFNAME=INTERFACE", "keeps NCCL to an interface that all hosts can reach", "docs.nvidia.com/deeplearning/nccl/user-guide/docs/_sources/troubleshooting/networking_troubleshooting.rst.txt", on(known.NCCLLayer), acrossHosts},
+	{
+		Setting: "MPICH_COLL_SYNC=MPI_Bcast", Effect: "puts a barrier before each broadcast",
+		Source: "github.com/E3SM-Project/E3SM/pull/5291",
+		needs:  on(known.CrayMPICH), where: in("MPI_Bcast"),
+	},
+	{
+		Setting: "FI_CXI_RX_MATCH_MODE=software", Effect: "matches messages without the network card",
+		Source: "github.com/BLAST-WarpX/warpx/pull/4235",
+		needs:  on(known.Slingshot), where: in("MPI_Wait", "MPI_Test"),
+	},
+	{
+		Setting: "MPICH_SMP_SINGLE_COPY_MODE=NONE", Effect: "copies through buffers within a node",
+		Source: "github.com/BLAST-WarpX/warpx/pull/4235",
+		needs:  on(known.CrayMPICH), where: in("MPI_Wait", "MPI_Test"),
+	},
+	{
+		Setting: "FI_MR_CACHE_MONITOR=kdreg2", Effect: "watches registered memory another way; memhooks is a third",
+		Source: "github.com/E3SM-Project/E3SM/pull/6687",
+		needs:  on(known.Slingshot),
+	},
+	{
+		Setting: "I_MPI_DAPL_UD=on", Effect: "needs no connection for each pair of ranks",
+		Source: "software.intel.com/en-us/articles/dapl-ud-support-in-intel-mpi-library",
+		needs:  on(known.DAPL),
+	},
+	{
+		Setting: "OMPI_MCA_coll_hcoll_enable=0", Effect: "leaves hcoll out",
+		Source: "github.com/open-mpi/ompi/issues/11087",
+		needs:  on(known.OpenMPI, known.Hcoll),
+	},
+	{
+		Setting: "OMPI_MCA_io=^ompio", Effect: "does MPI-IO through ROMIO, if `ompi_info` lists it",
+		Source: "github.com/HDFGroup/hdf5/issues/1227",
+		needs:  on(known.OpenMPI, known.OMPIO), where: mayHaveROMIO,
+	},
+	{
+		Setting: "OMPI_MCA_btl=^vader", Effect: "leaves shared memory out",
+		Source: "github.com/open-mpi/ompi/issues/6390",
+		needs:  on(known.OpenMPI, known.Vader),
+	},
+	{
+		Setting: "OMPI_MCA_btl=^sm", Effect: "leaves shared memory out",
+		Source: "github.com/open-mpi/ompi/issues/7642",
+		needs:  on(known.OpenMPI, known.SharedSM),
+	},
+	{
+		Setting: "OMPI_MCA_btl_tcp_if_include=INTERFACE", Effect: "keeps TCP to an interface that all hosts can reach",
+		Source: "github.com/open-mpi/ompi/issues/4963",
+		needs:  on(known.OpenMPI, known.TCP), where: acrossHosts,
+	},
+	{
+		Setting: "OMPI_MCA_pml=ob1", Effect: "leaves UCX out",
+		Source: "docs.open-mpi.org/en/v5.0.0/tuning-apps/networking/tcp.html",
+		needs:  on(known.OpenMPI, known.UCX), avoids: on(known.GPURuntime),
+	},
+	{
+		Setting: "OMPI_MCA_mtl=^ofi OMPI_MCA_btl=^ofi", Effect: "leaves libfabric out",
+		Source: "github.com/open-mpi/ompi/issues/11295",
+		needs:  on(known.OpenMPI, known.Libfabric), avoids: on(known.GPURuntime),
+	},
+	{
+		Setting: "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp", Effect: "sends everything over TCP",
+		Source: "docs.open-mpi.org/en/v5.0.0/tuning-apps/networking/tcp.html",
+		needs:  on(known.OpenMPI), avoids: on(known.TCP, known.GPURuntime), where: onOtherFabric,
+	},
+	{
+		Setting: "OMPI_MCA_coll=basic,tuned,libnbc,self,inter", Effect: "leaves han out",
+		Source: "github.com/open-mpi/ompi/issues/13082",
+		needs:  on(known.OpenMPI, known.Han), avoids: on(known.GPURuntime), where: inCollective,
+	},
+	{
+		Setting: "OMPI_MCA_coll=basic,libnbc,self,inter", Effect: "takes the plainest collective algorithms",
+		Source: "github.com/open-mpi/ompi/issues/11168",
+		needs:  on(known.OpenMPI, known.Tuned), avoids: on(known.GPURuntime), where: inCollective,
+	},
+	{
+		Setting: "UCX_TLS=ud,sm,self", Effect: "uses InfiniBand's datagrams in place of its connections",
+		Source: "github.com/openucx/ucx/issues/1502",
+		needs:  on(known.UCX), avoids: on(known.Datagrams, known.GPURuntime), where: finalizingAcrossHosts,
+	},
+	{
+		Setting: "UCX_NET_DEVICES=DEVICE", Effect: "keeps UCX to a device that all hosts can reach",
+		Source: "docs.nvidia.com/doca/archive/2-9-0/DOCA+UCX",
+		needs:  on(known.UCX), where: acrossHosts,
+	},
+	{
+		Setting: "UCX_RNDV_THRESH=inf", Effect: "sends without waiting for the receiver",
+		Source: "github.com/open-mpi/ompi/issues/11168",
+		needs:  on(known.UCX),
+	},
+	{
+		Setting: "FI_PROVIDER=tcp", Effect: "takes libfabric's plainest provider",
+		Source: "github.com/open-mpi/ompi/issues/11295",
+		needs:  on(known.Libfabric), avoids: on(known.Slingshot, known.FabricTCP, known.GPURuntime),
+	},
+	{
+		Setting: "I_MPI_FABRICS=ofi", Effect: "leaves Intel's shared memory out",
+		Source: "Intel MPI 2019 Developer Reference, Communication Fabrics Control",
+		needs:  on(known.IntelMPI), avoids: on(known.DAPL), where: inSharedMemory,
+	},
+	{
+		Setting: "MPIR_CVAR_NOLOCAL=1", Effect: "leaves MPICH's own shared memory out",
+		Source: "github.com/ai2cm/fv3core/pull/583",
+		needs:  on(known.MPICH), avoids: on(known.GPURuntime),
+	},
+	{
+		Setting: "NCCL_P2P_DISABLE=1", Effect: "leaves direct copies between GPUs out",
+		Source: "github.com/NVIDIA/nccl/issues/199",
+		needs:  on(known.NCCLLayer),
+	},
+	{
+		Setting: "NCCL_SOCKET_IFNAME=INTERFACE", Effect: "keeps NCCL to an interface that all hosts can reach",
+		Source: "docs.nvidia.com/deeplearning/nccl/user-guide/docs/_sources/troubleshooting/networking_troubleshooting.rst.txt",
+		needs:  on(known.NCCLLayer), where: acrossHosts,
+	},
 }
 
 // For returns up to three experiments that fit, and are not set already.
@@ -84,7 +185,7 @@ func For(s Situation) (fitting []Experiment) {
 	const most = 3
 	for _, e := range Experiments {
 		lacking := slices.ContainsFunc(e.needs, func(layer known.Layer) bool { return !s.Has(layer) })
-		if !lacking && (e.where == nil || e.where(s)) && !e.isSet(s.Environment) && len(fitting) < most {
+		if !lacking && !slices.ContainsFunc(e.avoids, s.Has) && (e.where == nil || e.where(s)) && !e.isSet(s.Environment) && len(fitting) < most {
 			fitting = append(fitting, e)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // situation says what the largest classes of waiting ranks wait on.
 func (s scene) situation() advice.Situation {
 	const mostMembers = 64 // of each class, whose samples show the transports
-	situation := advice.Situation{OneHost: s.oneHost()}
+	situation := advice.Situation{OneHost: s.oneHost(), Live: s.Live}
 	var frames []*snapshot.Frame
 	seen := map[*snapshot.Stack]bool{}
 	classes := job.LargestFirst(s.Waiters.ByClass())

@@ -32,9 +32,9 @@ type Member struct {
 	Traffic bool // its shared memory, sockets or RDMA ports carried something in the latest look
 	RDMA    bool // its ports did
 	Refused bool // the kernel refused breakpoints
-	// Company says that it has other threads of the application, and Busy that
+	// Threaded says that it has other threads of the application, and Busy that
 	// one of them runs or is in MPI too, and so may yet release its peers.
-	Company, Busy bool
+	Threaded, Busy bool
 	// Restless says that one of them runs, wakes or will soon by its clock, and
 	// Listens that one waits for something from outside the process.
 	Restless, Listens bool
@@ -192,11 +192,11 @@ func (m *Member) readThreads(ps *Paths) {
 			active++
 		}
 	}
-	m.Moved, m.Company, m.Busy = m.restedAt > 0, own > 1, active > 1
+	m.Moved, m.Threaded, m.Busy = m.restedAt > 0, own > 1, active > 1
 	if m.State == Sleeping && running {
 		m.State = Running
 	}
-	for i := 0; m.Company && i < len(p.Threads); i++ {
+	for i := 0; m.Threaded && i < len(p.Threads); i++ {
 		if t := ps.threadLikeLast(p, i, m.From); !t.Idle && t.Thread != m.Thread.Thread {
 			m.readOtherThread(&t)
 		}

@@ -9,7 +9,7 @@ import (
 // Team returns a process's OpenMP threads that stand at a barrier, and those
 // that have not arrived. Without both, it returns neither.
 func (m *Member) Team(ps *Paths) (arrived, late []Thread) {
-	if !m.Company {
+	if !m.Threaded {
 		return nil, nil
 	}
 	for _, t := range m.Threads(ps) {

@@ -40,7 +40,7 @@ var doubts = []doubtRow{
 	{Possible, "came to rest only a moment ago", when(func(m *job.Member) bool { return m.Settled && m.Watched() < time.Second })},
 
 	{Likely, "may be at work outside MPI", when(func(m *job.Member) bool { return !m.Waiting() })},
-	{Likely, "has another thread, which may wake", when(func(m *job.Member) bool { return m.Company })},
+	{Likely, "has another thread, which may wake", when(func(m *job.Member) bool { return m.Threaded })},
 	{Likely, "has a child process, which may wake", when(func(m *job.Member) bool { return m.Child })},
 	{Likely, "shares memory or sockets that changed", when(func(m *job.Member) bool { return m.Traffic })},
 	{Likely, "could not be watched by a breakpoint throughout", when(func(m *job.Member) bool { return !m.Proven })},

@@ -68,7 +68,7 @@ func (s *Scene) holder(m *job.Member) job.Thread {
 	if _, late := m.Team(s.Paths); len(late) > 0 {
 		return late[0]
 	}
-	if !m.Company || m.Block != nil || m.State == job.IO || isOnGPU(m) {
+	if !m.Threaded || m.Block != nil || m.State == job.IO || isOnGPU(m) {
 		return m.Thread
 	}
 	threads := m.Threads(s.Paths)

@@ -215,7 +215,9 @@ func TestSharedPagesAndTCPBytes(t *testing.T) {
 		}))
 		var got []string
 		for _, m := range p.Progress {
-			got = append(got, fmt.Sprint(m.Test, " ", m.Outcome == snapshot.Checked, m.Count > 0))
+			if m.Test != snapshot.WakeUps {
+				got = append(got, fmt.Sprint(m.Test, " ", m.Outcome == snapshot.Checked, m.Count > 0))
+			}
 		}
 		busy := len(args) > 1
 		if want := []string{fmt.Sprint("shared-pages ", true, busy), fmt.Sprint("tcp-bytes ", true, busy)}; !slices.Equal(got, want) {
