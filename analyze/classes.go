@@ -39,6 +39,9 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 			Members: append(make([]*snapshot.Process, 0, len(c.Members)), m.Process),
 		}
 		class.Call, class.Operation, class.Library = namesOf(m.Operation())
+		if call := m.Path.Beneath; call != nil {
+			class.Call, class.Operation, class.Library = namesOf(call.Operation)
+		}
 		for _, member := range c.Members {
 			if member != m {
 				class.Members = append(class.Members, member.Process)

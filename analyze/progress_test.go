@@ -111,6 +111,11 @@ func TestHungOnlyOnProof(t *testing.T) {
 
 		{"a timer", "stalled", "deadlock possible 0-1", "timer", []rank{recv(1), recv(0).measured(snapshot.Timers, checked, 1)}},
 		{"a timer of a mere victim", "stalled", "deadlock certain 0-1", "timer", []rank{recv(1), recv(0), recv(0).measured(snapshot.Timers, checked, 1)}},
+		{"a timer beside a mismatch", "stalled", "collective-mismatch likely 0", "timer", []rank{
+			all("MPI_Barrier").measured(snapshot.Timers, checked, 1), all("MPI_Allreduce"), all("MPI_Allreduce"),
+		}},
+		{"a timer of a fan-in's sender", "stalled", "fan-in possible 0", "timer", []rank{probe(checked), send(0), send(0).measured(snapshot.Timers, checked, 1)}},
+		{"a heartbeat beside a dead mount", "stalled", "io-stall likely 1", "thread", []rank{recv(1), sleeping().blockedOn(snapshot.OnFile).forGood().beside(sleeping())}},
 		{"a child at work", "stalled", "deadlock possible 0-1", "child", []rank{recv(1), recv(0).measured(snapshot.Children, checked, 1)}},
 		{"an idle child", "stalled", "deadlock likely 0-1", "child", []rank{recv(1), recv(0).measured(snapshot.Children, checked, 0)}},
 		{"a thread that reads a pipe", "stalled", "deadlock possible 0-1", "thread", []rank{recv(1), recv(0).beside(sleeping().blockedOn(snapshot.OnPipe).forGood())}},

@@ -35,13 +35,15 @@ func (r *Report) addWaits(w judged) {
 			key := likeness{wait.Call, wait.Direction, plain(wait.Peer), plain(wait.Root), plain(wait.Tag), plain(wait.Count), false, w.Graph.Canonical(wait.Comm)}
 			if peer := w.Graph.Peer(wait); popular != nil && wait.Direction != snapshot.Collective {
 				key.count = snapshot.Arg{}
-				if key.relative = peer != nil && !popular[peer.Index]; key.relative {
+				key.relative = peer != nil && !popular[peer.Index]
+				if key.relative {
 					key.peer.Value -= int64(m.Rank)
 				}
 			}
 			if last < 0 || keys[last] != key {
 				var ok bool
-				if last, ok = index[key]; !ok {
+				last, ok = index[key]
+				if !ok {
 					last, index[key], keys, ranks = len(keys), len(keys), append(keys, key), append(ranks, ranges.Builder{})
 				}
 			}

@@ -125,7 +125,8 @@ func OwnerOf(f *snapshot.Frame) Owner {
 	}
 	library := ""
 	if f.Module != nil {
-		if library = stem(f.Module.Path); strings.Contains(f.Module.Path, "/lib-dynload/") {
+		library = stem(f.Module.Path)
+		if strings.Contains(f.Module.Path, "/lib-dynload/") {
 			return Interpreter
 		}
 	}

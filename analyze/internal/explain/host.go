@@ -101,7 +101,8 @@ func differences(suspects, rest []traits) (found []string) {
 		// Of a file, either the path differs or only the build.
 		ownPath, ownBuild, _ := strings.Cut(own, "\x00")
 		otherPath, otherBuild, _ := strings.Cut(other, "\x00")
-		if own, other = ownPath, otherPath; own == other {
+		own, other = ownPath, otherPath
+		if own == other {
 			if ownBuild == "" || otherBuild == "" {
 				continue
 			}

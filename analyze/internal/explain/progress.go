@@ -22,7 +22,7 @@ func noteTests(s scene, f verdict.Verdict, t *words.Text) {
 }
 
 // compareLooks says who moved between two snapshots of the job.
-func compareLooks(s scene, f verdict.Verdict, t *words.Text) {
+func compareLooks(s scene, _ verdict.Verdict, t *words.Text) {
 	var moved, stayed job.Group
 	for _, m := range s.Members {
 		if m.Look == 0 {

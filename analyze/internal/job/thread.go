@@ -83,7 +83,8 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		if sample.State == snapshot.Absent {
 			continue
 		}
-		if last = sample; first == nil {
+		last = sample
+		if first == nil {
 			first = sample
 		}
 		ran = ran || sample.State == snapshot.Running
@@ -112,11 +113,13 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 				t.LeftAt = from + i
 			}
 		}
-		if latest = path; path.Polls() {
+		latest = path
+		if path.Polls() {
 			poll = path
 		}
 	}
-	if t.Path = latest; latest == nil {
+	t.Path = latest
+	if latest == nil {
 		t.Path = ps.Of(nil)
 	} else if poll != nil && !latest.Kind.Blocks() {
 		t.Path = poll

@@ -29,22 +29,35 @@ func when(applies func(*job.Member) bool) func(*Assessment, *job.Member) bool {
 }
 
 // doubts are in the order in which they are told, and so have the lowest ceilings first.
-var doubts = []doubtRow{
+var doubts = slices.Concat(inMotion, wakers, unproven, unexcluded)
+
+// inMotion are the signs that a rank does not stand still at all.
+var inMotion = []doubtRow{
 	{Possible, "may be running the application's code inside its MPI call", when(func(m *job.Member) bool { return m.CalledBack })},
 	{Possible, "polls in a loop that it may leave by itself", (*Assessment).mayStopPolling},
 	{Possible, "wakes up again and again, so data may be flowing", when(isFed)},
+	{Possible, "may be in one long transfer", func(a *Assessment, m *job.Member) bool { return m.Traffic && a.mayTransfer(m) }},
+	{Possible, "came to rest only a moment ago", when(func(m *job.Member) bool { return m.Settled && m.Watched() < time.Second })},
+}
+
+// wakers could send the awaited message, or end the wait in another way.
+var wakers = []doubtRow{
 	{Possible, "may be at work in another thread", when(func(m *job.Member) bool { return m.Restless || m.Listens && m.Waiting() })},
 	{Possible, "has a timer, whose handler may act for it", when(func(m *job.Member) bool { return m.Timers })},
 	{Possible, "has a child process that is at work", when(func(m *job.Member) bool { return m.ActiveChild })},
-	{Possible, "may be in one long transfer", func(a *Assessment, m *job.Member) bool { return m.Traffic && a.mayTransfer(m) }},
-	{Possible, "came to rest only a moment ago", when(func(m *job.Member) bool { return m.Settled && m.Watched() < time.Second })},
+}
 
+// unproven leave a clear pattern as it is, but are no proof.
+var unproven = []doubtRow{
 	{Likely, "may be at work outside MPI", when(func(m *job.Member) bool { return !m.Waiting() })},
 	{Likely, "has another thread, which may wake", when(func(m *job.Member) bool { return m.Threaded })},
 	{Likely, "has a child process, which may wake", when(func(m *job.Member) bool { return m.Child })},
 	{Likely, "shares memory or sockets that changed", when(func(m *job.Member) bool { return m.Traffic })},
 	{Likely, "could not be watched by a breakpoint throughout", when(func(m *job.Member) bool { return !m.Proven })},
+}
 
+// unexcluded are too slight to bear on a finding, but not to bear on ending a job.
+var unexcluded = []doubtRow{
 	{Certain, "was stopped or suspended", when(wasSuspended)},
 	{Certain, "moved while it was watched", when(func(m *job.Member) bool { return m.Settled })},
 	{Certain, "polls in a loop whose code was not read", when(func(m *job.Member) bool { return m.State == job.Polling && m.Loop != job.ClosedLoop })},
@@ -56,9 +69,6 @@ var doubts = []doubtRow{
 	{Certain, "has a thread whose stack does not show whose it is", (*Assessment).hasUnknownThread},
 	{Certain, "could not be watched by a breakpoint throughout", when(func(m *job.Member) bool { return !watchedThroughout(m) })},
 }
-
-// lowering are the doubts that bear on a finding's confidence.
-var lowering = doubts[:slices.IndexFunc(doubts, func(row doubtRow) bool { return row.ceiling == Certain })]
 
 // firstDoubt returns the first of the rows that applies to any of the members.
 func (a *Assessment) firstDoubt(members job.Group, rows []doubtRow) (doubt Doubt, found bool) {

@@ -30,6 +30,8 @@ type Claim struct {
 	Premise Premise
 	// Ranks are those whose staying where they are the finding rests on.
 	Ranks job.Group
+	// Inescapable says that no other thread, timer or child of theirs could end their wait.
+	Inescapable bool
 }
 
 // Basis says how much the evidence shows, if the premise holds.
@@ -81,6 +83,10 @@ func (a *Assessment) Rate(c Claim) Rating {
 	own := [...]Confidence{Lead: Possible, Pattern: Likely, Proof: Certain}[c.Basis]
 	r := Rating{Confidence: lesser(own, a.ceiling(c))}
 	if c.Premise <= SuspectsBusy && a.world.Live {
+		lowering := slices.Concat(inMotion, wakers, unproven)
+		if c.Inescapable {
+			lowering = slices.Concat(inMotion, unproven)
+		}
 		if row, member := a.firstRow(c.Ranks, lowering); member != nil {
 			r.Confidence = lesser(r.Confidence, lowering[row].ceiling)
 			if lowering[row].ceiling == Possible {
@@ -205,7 +211,6 @@ func (a *Assessment) couldChange(c Claim, r Rating) bool {
 
 // Doubted reports whether something shows that any of the ranks may yet go on by itself.
 func (a *Assessment) Doubted(ranks job.Group) bool {
-	serious := lowering[:slices.IndexFunc(lowering, func(row doubtRow) bool { return row.ceiling != Possible })]
-	_, found := a.firstDoubt(ranks, serious)
+	_, found := a.firstDoubt(ranks, slices.Concat(inMotion, wakers))
 	return found
 }

@@ -58,7 +58,8 @@ func listens(m *job.Member) bool {
 	}
 	receives := m.Kind() == known.Receive || m.Kind() == known.Probe || m.Kind() == known.Poll
 	for w := range waitfor.Awaits(m) {
-		if receives = waitfor.Receives(w); !receives {
+		receives = waitfor.Receives(w)
+		if !receives {
 			break
 		}
 	}
@@ -83,7 +84,7 @@ func (s *Scene) gathers(receiver *job.Member, senders job.Group) bool {
 func (s *Scene) fanInTo(receivers, senders job.Group) finding {
 	receiver := receivers[0]
 	f := newFinding(FanIn, progress.Pattern, progress.RanksWait)
-	f.Summary, f.Ranks = "Fan-in to "+words.Who(receivers), receivers
+	f.Summary, f.Ranks = "Fan-in to "+words.Who(receivers), s.Waiters
 	f.blame(receivers)
 	f.sayWaiting(senders)
 	f.Say("%s in %s%s, and takes none of their messages.", words.WhoThere(receivers[:1], listenVerb(receiver), ""), words.Doing(receivers[:1]), words.At(receiver.Path))

@@ -12,6 +12,9 @@ import (
 )
 
 func (s *Scene) describeIO(f *finding) {
+	f.Inescapable = !f.Culprits.Any(func(m *job.Member) bool {
+		return m.Block == nil || m.Block.Kind != snapshot.OnFile && m.Block.Kind != snapshot.OnKernel
+	})
 	type stall struct {
 		class *job.Class
 		kind  snapshot.BlockKind

@@ -128,6 +128,7 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 		if known.TraitsOf(u.call).Has(known.MayLeaveEarly) {
 			f.Basis = progress.Lead
 		}
+		f.Inescapable = false
 		f.Say("The communicators have the same members, and each side waits for the other.")
 		f.Advise("Pass the same communicator on every rank, or use them in the same order%s.", words.StartAt(slices.Concat(sides[u]...)))
 		findings = append(findings, f)
@@ -140,6 +141,7 @@ func (s *Scene) blameMinority(sides []job.Group, about string, comm *snapshot.Co
 	sides = job.LargestFirst(sides)
 	f := newFinding(CollectiveMismatch, progress.Pattern, progress.CallsConflict)
 	f.Operation, f.Summary, f.Ranks = sides[0][0].Operation(), "Ranks disagree on the "+about, slices.Concat(sides...)
+	f.Inescapable = true // only one thread at a time may make a communicator's collectives
 	tie := sides[0].Count() == sides[1].Count()
 	if !tie {
 		f.blame(minority(sides))

@@ -60,9 +60,11 @@ func spinners(s *Scene) []finding {
 
 // sayMeanwhile adds the signs of life that a cause stands beside.
 func (s *Scene) sayMeanwhile(f *finding) {
-	if s.Sign == progress.CallsReturn {
+	switch s.Sign {
+	case progress.CallsReturn:
 		f.Say("Meanwhile %s.", words.WhoDoes(s.Movers, "still gets on", "still get on"))
-	} else if s.Sign == progress.DataMoves {
+	case progress.DataMoves:
 		f.Say("Meanwhile data still moves between some ranks.")
+	default:
 	}
 }

@@ -37,7 +37,8 @@ func spin(s *Scene) []finding {
 		if len(burning) == 0 || m.Watched() == 0 {
 			continue
 		}
-		if culprits = append(culprits, m); len(culprits) > words.MaxListed {
+		culprits = append(culprits, m)
+		if len(culprits) > words.MaxListed {
 			continue
 		}
 		var names, places []string

@@ -84,14 +84,16 @@ func (g *Graph) components() (component []int32, components [][]int32) {
 			n := top.node
 			if top.next < g.nodes[n].end {
 				to := g.edges[top.next].to
-				if top.next++; order[to] == 0 && !g.released[to] {
+				top.next++
+				if order[to] == 0 && !g.released[to] {
 					enter(to)
 				} else if order[to] != 0 && component[to] == 0 {
 					low[n] = min(low[n], order[to])
 				}
 				continue
 			}
-			if calls = calls[:len(calls)-1]; len(calls) > 0 {
+			calls = calls[:len(calls)-1]
+			if len(calls) > 0 {
 				caller := calls[len(calls)-1].node
 				low[caller] = min(low[caller], low[n])
 			}
@@ -144,7 +146,8 @@ func (g *Graph) shortestCycle(nodes, component, parent []int32) Cycle {
 		if m := g.member(int(from)); m != nil {
 			cycle.Steps = append(cycle.Steps, Step{m, g.waitBetween(from, to)})
 		}
-		if to = from; to == start {
+		to = from
+		if to == start {
 			slices.Reverse(cycle.Steps)
 			return cycle
 		}

@@ -277,7 +277,8 @@ func (g *Graph) release() {
 	need := make([]int32, len(g.nodes))
 	queue := make([]int32, 0, len(g.nodes))
 	for i, n := range g.nodes {
-		if need[i] = n.end - n.first; n.any {
+		need[i] = n.end - n.first
+		if n.any {
 			need[i] = min(need[i], 1)
 		}
 		m := g.member(i)
@@ -287,7 +288,8 @@ func (g *Graph) release() {
 	}
 	for i := 0; i < len(queue); i++ {
 		for _, waiter := range g.in(int(queue[i])) {
-			if need[waiter]--; need[waiter] == 0 && !g.released[waiter] && !g.nodes[waiter].dead {
+			need[waiter]--
+			if need[waiter] == 0 && !g.released[waiter] && !g.nodes[waiter].dead {
 				g.released[waiter], queue = true, append(queue, waiter)
 			}
 		}
