@@ -45,7 +45,8 @@ func (s sleeper) find() *snapshot.Block {
 	call, args := callOf(s.entry), s.entry.Args
 	// A timed call that was once stopped goes on under another number, with its arguments.
 	if s.entry.Number == unix.SYS_RESTART_SYSCALL && s.stack != nil && len(s.stack.Frames) > 0 {
-		if call = systemCalls[unix.SYS_FUTEX]; strings.HasSuffix(s.stack.Frames[0].Raw, "poll") {
+		call = systemCalls[unix.SYS_FUTEX]
+		if strings.HasSuffix(s.stack.Frames[0].Raw, "poll") {
 			call = systemCall{name: "poll", object: pollSet}
 		}
 	}
@@ -76,7 +77,8 @@ func (s sleeper) find() *snapshot.Block {
 	if b.Kind == "" {
 		return nil
 	}
-	if b.Syscall, b.Kernel = call.name, s.dir.Text("wchan"); b.Kernel == "0" {
+	b.Syscall, b.Kernel = call.name, s.dir.Text("wchan")
+	if b.Kernel == "0" {
 		b.Kernel = ""
 	}
 	return &b
@@ -153,7 +155,8 @@ func (s sleeper) onFileLock(call string, fd int32, command uint64) snapshot.Bloc
 	}
 	b.Kind = snapshot.OnFileLock
 	inode := s.dir.Number("fdinfo/"+strconv.Itoa(int(fd)), "ino")
-	if b.Owner = procfs.LockOwner(s.sample.pid, inode); b.Owner != 0 {
+	b.Owner = procfs.LockOwner(s.sample.pid, inode)
+	if b.Owner != 0 {
 		b.OwnerName = procfs.Process(b.Owner).Text("comm")
 	}
 	return b
@@ -162,7 +165,8 @@ func (s sleeper) onFileLock(call string, fd int32, command uint64) snapshot.Bloc
 func (s sleeper) onChild(call string, args [6]uint64) snapshot.Block {
 	awaited := int(int32(args[0]))
 	if call == "waitid" {
-		if awaited = 0; args[0] == unix.P_PID {
+		awaited = 0
+		if args[0] == unix.P_PID {
 			awaited = int(int32(args[1]))
 		}
 	}

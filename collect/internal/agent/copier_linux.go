@@ -159,7 +159,8 @@ func (c *copier) awaitStop(ctx context.Context, pause time.Duration, running boo
 		case c.now.state == snapshot.Uninterruptible, effect != harmless:
 			return nil, nil
 		case c.mayStopAsleep():
-			if stack, err = c.copyStopped(ctx, c.sleepsHarmlessly); stack != nil {
+			stack, err = c.copyStopped(ctx, c.sleepsHarmlessly)
+			if stack != nil {
 				c.expectSleep() // in the call that is restarted
 			}
 		}

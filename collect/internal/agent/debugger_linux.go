@@ -139,7 +139,8 @@ func release(ps *sample) {
 		if stopped {
 			_ = unix.Kill(ps.pid, unix.SIGCONT)
 		}
-		if clean++; stopped || traced {
+		clean++
+		if stopped || traced {
 			clean = 0
 		} else if clean == 2 {
 			return

@@ -124,7 +124,8 @@ func (ps *sample) threadOf(dump spyThread) *thread {
 	distance, placed := uint64(reach), true
 	for _, th := range ps.threads[1:] {
 		frames := th.trace.Frames
-		if placed = placed && len(frames) > 0; len(frames) > 0 && dump.Handle-frames[0].CFA < distance {
+		placed = placed && len(frames) > 0
+		if len(frames) > 0 && dump.Handle-frames[0].CFA < distance {
 			nearest, distance = th, dump.Handle-frames[0].CFA
 		}
 	}

@@ -94,7 +94,8 @@ func (o *overlay) ReadAt(p []byte, address int64) (n int, err error) {
 		}
 		page := at &^ (procfs.PageSize - 1)
 		got, err := o.rest.ReadAt(p[n:n+min(len(p)-n, int(page+procfs.PageSize-at))], int64(at))
-		if n += got; err != nil {
+		n += got
+		if err != nil {
 			return n, err
 		}
 		if len(o.missed) < mostFarPages && !slices.Contains(o.missed, page) {

@@ -30,7 +30,8 @@ func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
 		region, ok := v.space.PrivateAt(at)
 		if !ok {
 			from = v.mapped
-			if region, ok = v.space.FileAt(at); !ok {
+			region, ok = v.space.FileAt(at)
+			if !ok {
 				return n, unix.EFAULT
 			}
 		}

@@ -89,7 +89,8 @@ func (r *Reader) findLoad(f *file, maps []unwind.Mapping, folder string) *load {
 			l.flaw, r.exeDiffers = changed, r.exeDiffers || isProgram && candidate == r.exe
 			continue
 		}
-		if l.binary, l.Path, l.flaw = b, candidate, ""; header == nil {
+		l.binary, l.Path, l.flaw = b, candidate, ""
+		if header == nil {
 			l.flaw = unchecked
 			l.place(b)
 		}
@@ -182,7 +183,8 @@ type space struct {
 func (r *Reader) mappings(s space) (maps []unwind.Mapping) {
 	for _, l := range s.loads {
 		for _, m := range l.maps {
-			if m.Path, m.Exec = l.Path, l.isCode(m, s.file); l.binary != nil {
+			m.Path, m.Exec = l.Path, l.isCode(m, s.file)
+			if l.binary != nil {
 				m.Inode = r.opened[l.Path].number
 			}
 			maps = append(maps, m)

@@ -58,7 +58,8 @@ func parse(data *io.SectionReader) (*file, error) {
 		return nil, errNoThreads
 	}
 	f := &file{data: data, machine: elf.Machine(byteOrder(head).Uint16(head[18:]))}
-	if f.cpu = unwind.CPUOf(f.machine); f.cpu == nil || elf.Class(head[elf.EI_CLASS]) != elf.ELFCLASS64 || byteOrder(head) != le {
+	f.cpu = unwind.CPUOf(f.machine)
+	if f.cpu == nil || elf.Class(head[elf.EI_CLASS]) != elf.ELFCLASS64 || byteOrder(head) != le {
 		return nil, fmt.Errorf("it is a core of another CPU (%s, %s, %s) than x86-64, arm64 or ppc64le; "+
 			"bring the output of gdb's `thread apply all bt` instead", f.machine, elf.Class(head[elf.EI_CLASS]), elf.Data(head[elf.EI_DATA]))
 	}

@@ -90,7 +90,8 @@ func mappedFiles(note []byte) []unwind.Mapping {
 	var files []unwind.Mapping
 	for ; len(entries) > 0; entries = entries[3:] {
 		var path []byte
-		if path, paths, _ = bytes.Cut(paths, []byte{0}); entries[0] < entries[1] {
+		path, paths, _ = bytes.Cut(paths, []byte{0})
+		if entries[0] < entries[1] {
 			files = append(files, unwind.Mapping{Start: entries[0], End: entries[1], Offset: entries[2] * page, Path: string(path)})
 		}
 	}

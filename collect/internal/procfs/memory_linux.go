@@ -16,6 +16,7 @@ var PageSize = uint64(os.Getpagesize())
 // for a page, so a stuck read does not hold the rank up.
 type Memory int
 
+// ReadAt reads at an address.
 func (m Memory) ReadAt(p []byte, address int64) (int, error) {
 	if len(p) == 0 {
 		return 0, nil

@@ -86,7 +86,8 @@ func (all Mounts) ByPath(root, path string) (point, kind string) {
 			resolved = next
 			continue
 		}
-		if links++; filepath.IsAbs(target) {
+		links++
+		if filepath.IsAbs(target) {
 			resolved = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)

@@ -44,7 +44,8 @@ func forLinkRegister(fde *frame.FrameDescriptionEntry) *frame.FrameDescriptionEn
 		if int(code) < len(operands) {
 			skipOperands(in, operands[code])
 		}
-		switch whole = whole[:len(whole)-in.Len()]; code {
+		whole = whole[:len(whole)-in.Len()]
+		switch code {
 		case negateRAState:
 			continue
 		case frame.DW_CFA_restore:

@@ -61,7 +61,8 @@ func (u *Unwinder) row(b *symbolize.Binary, addr uint64) *row {
 // apply sets f's CFA and returns its caller's registers, of which those in kept
 // are unchanged unless the row says otherwise.
 func (w *walker) apply(r *row, f *Frame, kept []int) (caller Regs, end snapshot.End) {
-	if f.CFA, end = w.cfa(r.cfa, f); r.ret.Rule == frame.RuleUndefined {
+	f.CFA, end = w.cfa(r.cfa, f)
+	if r.ret.Rule == frame.RuleUndefined {
 		return caller, snapshot.EndOutermost
 	} else if end != snapshot.EndUnknown {
 		return caller, end
@@ -88,7 +89,8 @@ func (w *walker) apply(r *row, f *Frame, kept []int) (caller Regs, end snapshot.
 	if link := w.u.cpu.link; link != nil && !r.signal {
 		caller.known &^= 1 << link.n // the call has overwritten it
 	}
-	if caller.PC, end = w.value(r.ret, f); !r.signal {
+	caller.PC, end = w.value(r.ret, f)
+	if !r.signal {
 		caller.PC = w.unsigned(caller.PC)
 	}
 	return caller, end

@@ -158,7 +158,8 @@ func (w *walker) step(f *Frame) (Regs, snapshot.End) {
 	if w.guessed != nil && r != nil && !r.signal && r.cfa.Rule == frame.RuleCFA && w.u.cpu.align != nil {
 		w.u.cpu.align(w, r, f)
 	}
-	if w.guessed = nil; r == nil {
+	w.guessed = nil
+	if r == nil {
 		return w.guess(f)
 	}
 	f.Signal = r.signal
@@ -218,7 +219,8 @@ func (w *walker) guess(f *Frame) (Regs, snapshot.End) {
 		w.guessed = r
 		return caller, end
 	}
-	if f.CFA = 0; cpu.backChain && w.endsChain(f) {
+	f.CFA = 0
+	if cpu.backChain && w.endsChain(f) {
 		why = snapshot.EndOutermost
 	}
 	return Regs{}, why

@@ -28,6 +28,7 @@ func Setup(memory *mem.Reader, modules mem.Symbols) []snapshot.Fact {
 		{Name: snapshot.MPIRelease, Value: strings.TrimSpace(release)},
 		{Name: snapshot.MPITransport, Value: transport},
 		{Name: snapshot.MPICollectives, Value: collectives},
+		{Name: snapshot.MPIFileIO, Value: r.openMPIFileIO()},
 	}, func(f snapshot.Fact) bool { return f.Value == "" })
 }
 
@@ -149,6 +150,16 @@ func (r setupReader) openMPICollectives() string {
 		if len(names) == 3 {
 			slices.Sort(names)
 			return strings.Join(slices.Compact(names), " ")
+		}
+	}
+	return ""
+}
+
+// openMPIFileIO names the ROMIO that is built into the library. One that is a file of its own shows among the libraries.
+func (r setupReader) openMPIFileIO() string {
+	for _, name := range []string{"romio341", "romio321"} {
+		if r.Address("mca_io_"+name+"_component") != 0 {
+			return "io/" + name
 		}
 	}
 	return ""
