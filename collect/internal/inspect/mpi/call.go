@@ -171,20 +171,54 @@ func (c *call) openLibrary() objects.Library {
 		return nil
 	}
 	m := modules[0]
-	return c.reader.fileOf(m.Binary).build.Open(objects.Process{Memory: c.Memory, Bias: m.Bias, Rank: c.Rank, Size: c.Size})
+	return c.reader.fileOf(m.Binary).build.Open(objects.Process{
+		Memory: c.Memory, Bias: m.Bias, Rank: c.Rank, Size: c.Size, UCXSendBits: c.ucxSendBits,
+	})
+}
+
+func (c *call) ucxSendBits(addr uint64) (int, bool) {
+	m := c.Process.ModuleAt(addr)
+	if m == nil {
+		return 0, false
+	}
+	return c.reader.fileOf(m.Binary).ucxSendBits()
+}
+
+// cpu returns the CPU that the call runs on.
+func (c *call) cpu() *unwind.CPU {
+	return unwind.CPUOf(c.Trace.Frames[c.entries[0].frame].Module.Binary.ELF().Machine)
 }
 
 // hasReturned reports whether the thread has been seen to leave the call, after
 // which what its arguments point to may belong to another.
 func (c *call) hasReturned() bool {
 	for _, e := range c.entries {
-		slot := c.Trace.Frames[e.frame].CFA - 8
-		then, _ := read(c.Memory, slot, 8)
+		slot, then, found := c.returnSlot(e.frame)
+		if !found {
+			return true
+		}
 		if now, ok := read(c.Live, slot, 8); !ok || now != then {
 			return true
 		}
 	}
 	return false
+}
+
+// returnSlot finds where a frame has saved its return address. That is just below the CFA
+// on x86-64, above it on POWER, and anywhere in the frame on arm64, perhaps with a signature.
+func (c *call) returnSlot(frame int) (slot, holds uint64, found bool) {
+	const aboveCFA, maxFrame, addressBits = 16, 16 << 10, 1<<39 - 1
+	if frame+1 >= len(c.Trace.Frames) {
+		return 0, 0, false
+	}
+	f, ret := &c.Trace.Frames[frame], c.Trace.Frames[frame+1].PC
+	sp, _ := f.Regs.Get(c.cpu().SP)
+	for slot = f.CFA + aboveCFA; slot >= sp && slot+maxFrame > f.CFA && slot > 0; slot -= 8 {
+		if holds, ok := read(c.Memory, slot, 8); ok && (holds^ret)&addressBits == 0 {
+			return slot, holds, true
+		}
+	}
+	return 0, 0, false
 }
 
 func read(memory io.ReaderAt, addr uint64, size int) (uint64, bool) {

@@ -5,19 +5,16 @@ import (
 	"encoding/binary"
 
 	"github.com/go-delve/delve/pkg/dwarf/op"
-	"github.com/go-delve/delve/pkg/dwarf/regnum"
 
 	"hangdump/collect/internal/unwind"
 	"hangdump/symbolize/known"
 )
 
-// argumentRegisters are those of the System V calling convention.
-var argumentRegisters = [...]int{regnum.AMD64_Rdi, regnum.AMD64_Rsi, regnum.AMD64_Rdx, regnum.AMD64_Rcx, regnum.AMD64_R8, regnum.AMD64_R9}
-
 // recorded returns an argument by the word of the caller's debug information.
 // Expressions that read memory are refused, since the call may have changed it.
 func (c *call) recorded(e *entry, index int) (uint64, bool) {
-	if !e.Direct() || index >= len(argumentRegisters) {
+	register, inRegister := e.Entry.File.ArgumentRegister(index)
+	if !e.Direct() || !inRegister {
 		return 0, false
 	}
 	caller := &c.Trace.Frames[e.frame+1]
@@ -25,7 +22,7 @@ func (c *call) recorded(e *entry, index int) (uint64, bool) {
 		return 0, false // its debug information is large, and has not been read for the stack alone
 	}
 	site := c.reader.fileOf(caller.Module.Binary).callSite(caller.PC - caller.Module.Bias)
-	return evaluate(site.Values[argumentRegisters[index]], site.FrameBase, caller)
+	return evaluate(site.Values[register], site.FrameBase, caller)
 }
 
 func evaluate(expression, frameBase []byte, f *unwind.Frame) (uint64, bool) {
@@ -34,13 +31,13 @@ func evaluate(expression, frameBase []byte, f *unwind.Frame) (uint64, bool) {
 		!baseIsCFA && bytes.IndexByte(expression, byte(op.DW_OP_fbreg)) >= 0 {
 		return 0, false
 	}
-	registers := make([]*op.DwarfRegister, regnum.AMD64_R15+1)
+	registers := make([]*op.DwarfRegister, unwind.NumRegs)
 	for number := range registers {
 		if value, ok := f.Regs.Get(number); ok {
 			registers[number] = op.DwarfRegisterFromUint64(value)
 		}
 	}
-	state := op.NewDwarfRegisters(f.Module.Bias, registers, binary.LittleEndian, regnum.AMD64_Rip, regnum.AMD64_Rsp, regnum.AMD64_Rbp, 0)
+	state := op.NewDwarfRegisters(f.Module.Bias, registers, binary.LittleEndian, 0, 0, 0, 0) // expressions go by numbers
 	state.CFA, state.FrameBase = int64(f.CFA), int64(f.CFA)
 	value, pieces, err := op.ExecuteStackProgram(*state, expression, 8, nil)
 	return uint64(value), err == nil && pieces == nil

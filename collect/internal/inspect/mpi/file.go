@@ -2,6 +2,7 @@ package mpi
 
 import (
 	"debug/elf"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +20,8 @@ type file struct {
 	flow  *flow.File
 	build *objects.Build
 	slots func() map[string]uint64
+	// ucxSendBits is for objects.Process.
+	ucxSendBits func() (int, bool)
 
 	// Every rank asks these about the same addresses.
 	callSite func(ret uint64) symbolize.CallSite
@@ -35,8 +38,11 @@ func newFile(b *symbolize.Binary) *file {
 		_, ok := known.Call(b.Callee(ret))
 		return ok
 	})
+	f.ucxSendBits = sync.OnceValues(f.findUCXSendBits)
 	return f
 }
+
+func (f *file) Machine() elf.Machine { return f.ELF().Machine }
 
 // An enclosing is the function around an address, if it has a name and is no cold part.
 type enclosing struct {
@@ -81,6 +87,13 @@ func (f *file) KeepsArguments(entry uint64) bool {
 	return f.function(entry).isMPI && known.IsMPILibrary(f.Path())
 }
 
+func (f *file) GOT() uint64 {
+	if got := f.ELF().Section(".got"); got != nil {
+		return got.Addr
+	}
+	return 0
+}
+
 func (f *file) Constant(addr uint64) bool {
 	got := f.ELF().Section(".got")
 	return got != nil && addr-got.Addr < got.Size
@@ -111,6 +124,35 @@ func (f *file) readSlots() map[string]uint64 {
 		}
 	}
 	return slots
+}
+
+func (f *file) Constants() []byte {
+	const maxSize = 32 << 20
+	section := f.ELF().Section(".rodata")
+	if section == nil || section.Size > maxSize {
+		return nil
+	}
+	constants := make([]byte, section.Size)
+	if _, err := io.ReadFull(section.Open(), constants); err != nil {
+		return nil
+	}
+	return constants
+}
+
+// findUCXSendBits reads from UCX's code where a send's request has its match bits. These
+// small functions, of the new protocols and of the old, copy them to the start of a message.
+func (f *file) findUCXSendBits() (int, bool) {
+	const message, request = 0, 1 // their arguments
+	for _, name := range [...]string{"ucp_tag_rndv_proto_rts_pack", "ucp_tag_rndv_rts_pack"} {
+		function, ok := f.Lookup(name)
+		if !ok || f.flow == nil {
+			continue
+		}
+		if offset, ok := f.flow.CopiedField(function.Start, request, message); ok {
+			return int(offset), true
+		}
+	}
+	return 0, false
 }
 
 func (f *file) Data() (spans []objects.Span) {

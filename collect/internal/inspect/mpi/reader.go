@@ -4,7 +4,6 @@
 package mpi
 
 import (
-	"debug/elf"
 	"io"
 
 	"hangdump/collect/internal/inspect/mpi/signature"
@@ -36,8 +35,8 @@ type Thread struct {
 }
 
 // Waits returns what a thread waits for, and then what else its process has
-// posted. There is nothing outside MPI, on other CPUs than x86-64, or if the
-// thread has left a blocking call since the sample.
+// posted. There is nothing outside MPI, or if the thread has
+// left a blocking call since the sample.
 func (r *Reader) Waits(t Thread) []snapshot.Wait {
 	defer func() { _ = recover() }() // the decoders of instructions and DWARF panic on some bad input
 	return r.read(t)
@@ -69,7 +68,7 @@ func (r *Reader) read(t Thread) (waits []snapshot.Wait) {
 
 // file returns nil for a module whose code cannot be analysed.
 func (r *Reader) file(m *unwind.Module) *file {
-	if m == nil || m.Binary.ELF().Machine != elf.EM_X86_64 {
+	if m == nil || r.fileOf(m.Binary).flow == nil {
 		return nil
 	}
 	return r.fileOf(m.Binary)

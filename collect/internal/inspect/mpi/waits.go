@@ -8,7 +8,6 @@ import (
 
 	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/internal/inspect/mpi/signature"
-	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -199,8 +198,9 @@ func (c *call) completeFromStack(r objects.Request) objects.Request {
 	if !ok || frame < 0 || r.Peer.Known() && r.Tag.Known() || c.functionAt(frame) != stackRequests[r.Direction] {
 		return r
 	}
-	sp, _ := c.Trace.Frames[frame].Regs.Get(unwind.AMD64.SP)
-	if found, ok := reader.InFrame(r, objects.Span{Start: sp, End: c.Trace.Frames[frame].CFA}); ok && couldBe(r, found) {
+	sp, _ := c.Trace.Frames[frame].Regs.Get(c.cpu().SP)
+	variables := objects.Span{Start: sp, End: c.Trace.Frames[frame].CFA}
+	if found, ok := reader.InFrame(r, variables, c.setRegisters(frame, frame)); ok && couldBe(r, found) {
 		return fillGaps(r, found)
 	}
 	return r
@@ -208,17 +208,21 @@ func (c *call) completeFromStack(r objects.Request) objects.Request {
 
 // holds reports whether a frame inside the call has an address in a register.
 func (c *call) holds(addr uint64) bool {
-	inner := c.entries[len(c.entries)-1].frame
-	outside := c.Trace.Frames[min(inner+1, len(c.Trace.Frames)-1)]
-	for _, f := range c.Trace.Frames[:inner+1] {
-		for _, number := range unwind.AMD64.CalleeSaved {
-			inherited, _ := outside.Regs.Get(number)
-			if value, ok := f.Regs.Get(number); ok && value == addr && inherited != addr {
-				return true
+	return slices.Contains(c.setRegisters(0, c.entries[len(c.entries)-1].frame), addr)
+}
+
+// setRegisters returns what some frames have put in callee-saved registers, and not merely inherited.
+func (c *call) setRegisters(innermost, outermost int) (values []uint64) {
+	caller := c.Trace.Frames[min(outermost+1, len(c.Trace.Frames)-1)]
+	for _, f := range c.Trace.Frames[innermost : outermost+1] {
+		for _, number := range c.cpu().CalleeSaved {
+			inherited, _ := caller.Regs.Get(number)
+			if value, ok := f.Regs.Get(number); ok && value != inherited {
+				values = append(values, value)
 			}
 		}
 	}
-	return false
+	return values
 }
 
 func (c *call) readPosted() ([]objects.Request, bool) {

@@ -6,15 +6,8 @@ import (
 	x86 "golang.org/x/arch/x86/x86asm"
 )
 
-// A step applies one instruction to a state.
-type step struct {
-	*state
-	*instruction
-	fn    *function
-	index int
-}
-
-func (t step) run() {
+// runAMD64 applies an x86-64 instruction.
+func (t step) runAMD64() {
 	dst, src := t.Args[0], t.Args[1]
 	switch t.Op {
 	case x86.MOV:
@@ -49,13 +42,6 @@ func (t step) run() {
 	default:
 		t.compute()
 	}
-}
-
-func signExtended(v value) value {
-	if v.base == zero {
-		return value{offset: int64(int32(v.offset))}
-	}
-	return v.low()
 }
 
 func (t step) lea(dst, src x86.Arg) {
@@ -99,15 +85,6 @@ func (t step) pop(dst x86.Arg) {
 	}
 }
 
-func (t step) call() {
-	const belowStack = 1 << 30
-	t.forget(t.regs[rsp].plus(-belowStack), belowStack)
-	t.scribble()
-	for _, r := range scratchRegisters {
-		t.regs[r] = t.fresh(r)
-	}
-}
-
 // compute handles an instruction whose result we do not model.
 func (t step) compute() {
 	for i, arg := range t.Args {
@@ -142,8 +119,6 @@ func (t step) compute() {
 	}
 }
 
-func (t step) fresh(r int) value { return value{base: nameAt(t.index, result+r)} }
-
 // spoil gives an operand a value that we know nothing of.
 func (t step) spoil(arg x86.Arg) {
 	if r, _, ok := register(arg); ok {
@@ -153,11 +128,8 @@ func (t step) spoil(arg x86.Arg) {
 		if size == 0 {
 			size = 1 << 14 // the decoder gives none for saved FPU state
 		}
-		if at, ok := t.address(m); ok && at.onStack() {
-			t.forget(at, size)
-		} else {
-			t.scribble()
-		}
+		at, exact := t.address(m)
+		t.overwrite(at, exact, size)
 	}
 }
 
@@ -171,22 +143,14 @@ func (t step) read(arg x86.Arg) value {
 	if r, size, ok := register(arg); ok && size >= 4 {
 		return t.regs[r]
 	}
-	return value{base: nameAt(t.index, loaded+1)}
+	return t.unknown()
 }
 
 func (t step) write(arg x86.Arg, v value) {
 	r, size, isReg := register(arg)
 	switch m, isMem := arg.(x86.Mem); {
-	case isReg && r == rsp && size == 8 && v.onStack():
-		t.regs[rsp] = v
-	case isReg && r != rsp && size >= 4:
-		t.expose(v)
-		if size == 4 && v.base == zero {
-			v = value{offset: int64(uint32(v.offset))}
-		} else if size == 4 {
-			v = v.low()
-		}
-		t.regs[r] = v
+	case isReg && size >= 4:
+		t.setRegister(r, size, v)
 	case isMem && t.MemBytes >= 4:
 		at, ok := t.address(m)
 		if !ok {
@@ -198,39 +162,10 @@ func (t step) write(arg x86.Arg, v value) {
 	}
 }
 
-func (t step) store(at value, size int64, v value) {
-	t.expose(v)
-	if !at.onStack() {
-		t.scribble()
-		return
-	}
-	t.forget(at, size)
-	_, isArgument := v.base.argument()
-	t.remember(slot{at, v, size, isArgument && t.fn.taken != nil && !t.fn.taken[at]})
-}
-
-func (t step) expose(v value) {
-	if t.fn.taken != nil && !t.fn.sealed && v.onStack() {
-		t.fn.taken[v] = true
-	}
-	t.state.expose(v)
-}
-
 func (t step) load(m x86.Mem) value {
-	v, size := value{base: nameAt(t.index, loaded)}, int64(t.MemBytes)
-	at, ok := t.address(m)
-	t.fn.noteLoad(t.index, at, ok)
-	if !ok || !at.onStack() || size != 4 && size != 8 {
-		return v
-	}
-	if known, ok := t.slot(at); ok {
-		return known.holds
-	}
-	if t.Op == x86.MOV || t.Op == x86.MOVSXD || t.Op == x86.PUSH {
-		t.forget(at, size)
-		t.remember(slot{at: at, holds: v, size: size})
-	}
-	return v
+	at, exact := t.address(m)
+	moved := t.Op == x86.MOV || t.Op == x86.MOVSXD || t.Op == x86.PUSH
+	return t.loadFrom(load{at, exact, int64(t.MemBytes)}, loaded, moved)
 }
 
 // address returns the address of a memory operand. With an index it is not

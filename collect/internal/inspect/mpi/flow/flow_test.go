@@ -2,6 +2,8 @@ package flow
 
 import (
 	"bytes"
+	"cmp"
+	"debug/elf"
 	"encoding/binary"
 	"os"
 	"os/exec"
@@ -21,7 +23,11 @@ type snippet struct {
 	*bytes.Reader
 	end     uint64
 	trusted bool
+	machine elf.Machine
 }
+
+func (s snippet) Machine() elf.Machine { return cmp.Or(s.machine, elf.EM_X86_64) }
+func (s snippet) GOT() uint64          { return 0 }
 
 func (s snippet) Extent(addr uint64) (uint64, uint64, bool) { return 0, s.end, addr < s.end }
 func (s snippet) Boundary(addr uint64) bool                 { return addr >= s.end }
@@ -49,7 +55,7 @@ func assemble(t *testing.T, source string) []byte {
 // TestWhereArgumentsSurvive asks for the first argument at the call that is marked
 // "here". Each register holds its DWARF number, and each word of the stack its address.
 func TestWhereArgumentsSurvive(t *testing.T) {
-	const unknown, inRBX, inR12, cfa = -1, 3, 12, 0x1000
+	const inRBX, inR12, cfa = 3, 12, 0x1000
 	const sp = cfa - 8 - 40
 	const cases = "lea table(%rip),%rdx; movslq (%rdx,%rsi,4),%rax; add %rdx,%rax; jmp *%rax; "
 	for _, c := range []struct {
@@ -86,13 +92,13 @@ func TestWhereArgumentsSurvive(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			code := assemble(t, "start: sub $40,%rsp; "+c.code+"; call end; here: ud2; end: table: .long "+c.table+"; .long here-start")
 			here := uint64(binary.LittleEndian.Uint32(code[len(code)-4:]))
-			place := Place{File: NewFile(snippet{bytes.NewReader(code), here + 2, c.trusted}), Addr: here}
+			place := Place{File: NewFile(snippet{bytes.NewReader(code), here + 2, c.trusted, 0}), Addr: here}
 			memory := make([]byte, 2*cfa)
 			for addr := 0; addr < len(memory); addr += 8 {
 				binary.LittleEndian.PutUint64(memory[addr:], uint64(addr))
 			}
 			registers := func(number int) (uint64, bool) {
-				if number == dwarfNumbers[rsp] {
+				if number == amd64.dwarf[rsp] {
 					return sp, true
 				}
 				return uint64(number), true
@@ -114,6 +120,9 @@ func TestWhereArgumentsSurvive(t *testing.T) {
 
 // A library is a real file, with the least that the analysis must be told.
 type library struct{ *symbolize.Binary }
+
+func (l library) Machine() elf.Machine { return l.ELF().Machine }
+func (l library) GOT() uint64          { return l.ELF().Section(".got").Addr }
 
 func (l library) Extent(addr uint64) (uint64, uint64, bool) {
 	if fde := l.UnwindEntry(addr); fde != nil {
@@ -155,7 +164,7 @@ func TestStackDepthAgreesWithCompiler(t *testing.T) {
 			}
 			sp := f.before(index).regs[rsp]
 			rules, err := b.UnwindEntry(in.addr).EstablishFrame(in.addr)
-			if err != nil || sp.base != entrySP || rules.CFA.Rule != frame.RuleCFA || int(rules.CFA.Reg) != dwarfNumbers[rsp] {
+			if err != nil || sp.base != entrySP || rules.CFA.Rule != frame.RuleCFA || int(rules.CFA.Reg) != amd64.dwarf[rsp] {
 				continue
 			}
 			if checked++; rules.CFA.Offset != 8-sp.offset {
@@ -172,8 +181,14 @@ func TestStackDepthAgreesWithCompiler(t *testing.T) {
 func FuzzAnalyze(f *testing.F) {
 	f.Add([]byte("\x53\x89\xfb\x48\x83\xec\x10\xe8\x00\x00\x00\x00\xff\xcb\x75\xf7\x48\x83\xc4\x10\x5b\xc3"))
 	f.Add([]byte("\x83\xe6\x01\x48\x8d\x15\x0a\x00\x00\x00\x48\x63\x04\xb2\x48\x01\xd0\xff\xe0\xc3\xff\xff\xff\xff\xec\xff\xff\xff"))
+	f.Add([]byte("\xfd\x7b\xb8\xa9\xfd\x03\x00\x91\xf3\x03\x00\x2a\x20\x00\x3f\xd6\xc0\x03\x5f\xd6"))
+	f.Add([]byte("\x81\xff\x21\xf8\x78\x1b\x7e\x7c\xa6\x03\x89\x7d\x21\x04\x80\x4e\x20\x00\x80\x4e"))
 	f.Fuzz(func(_ *testing.T, code []byte) {
-		if fn, err := analyze(snippet{bytes.NewReader(code), uint64(len(code)), len(code)%2 == 0}, 0); err == nil {
+		for machine := range cpus {
+			fn, err := analyze(snippet{bytes.NewReader(code), uint64(len(code)), len(code)%2 == 0, machine}, 0)
+			if err != nil {
+				continue
+			}
 			for index := range fn.insts {
 				fn.before(index)
 			}

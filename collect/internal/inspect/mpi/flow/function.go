@@ -3,8 +3,6 @@ package flow
 import (
 	"math"
 	"slices"
-
-	x86 "golang.org/x/arch/x86/x86asm"
 )
 
 // A function is the result of the analysis from one entry. It does not change afterwards.
@@ -14,7 +12,7 @@ type function struct {
 	exits  []int    // the tail calls
 	calls  map[uint64]int
 
-	loads  map[int]load
+	loads  map[name]load // by the value that was read
 	tables map[int]table // by the instruction that makes a jump's target
 	// reread holds the slots that the function itself reads. Only those are its
 	// own: the others are arguments, which the callee is free to overwrite.
@@ -27,17 +25,17 @@ type function struct {
 type load struct {
 	at    value
 	exact bool
+	size  int64
 }
 
-func (f *function) noteLoad(index int, at value, exact bool) {
-	if f.sealed {
-		return
+func (f *function) noteLoad(n name, from load) {
+	if !f.sealed {
+		f.loads[n] = from
 	}
-	f.loads[index] = load{at, exact}
 }
 
 func analyze(code Code, entry uint64) (*function, error) {
-	f := &function{graph: graph{code: code, byAddr: map[uint64]int{}}}
+	f := &function{graph: graph{code: code, cpu: cpus[code.Machine()], byAddr: map[uint64]int{}}}
 	if code.KeepsArguments(entry) {
 		f.taken = map[value]bool{}
 	}
@@ -70,14 +68,13 @@ func analyze(code Code, entry uint64) (*function, error) {
 }
 
 func isIndirectJump(in *instruction) bool {
-	_, direct := in.target()
-	return in.Op == x86.JMP && !direct
+	return in.control == jumps && !in.direct
 }
 
 func (f *function) seal() {
 	f.calls, f.reread, f.sealed = map[uint64]int{}, map[value]bool{}, true
 	for index, in := range f.insts {
-		if in.Op == x86.CALL {
+		if in.control == calls {
 			f.calls[in.next()] = index
 		} else if in.exit {
 			f.exits = append(f.exits, index)
@@ -98,10 +95,10 @@ func (f *function) isHead(index int) bool {
 
 // solve runs the blocks until no state changes.
 func (f *function) solve() error {
-	f.states, f.loads, f.tables = make([]*state, len(f.insts)), map[int]load{}, map[int]table{}
+	f.states, f.loads, f.tables = make([]*state, len(f.insts)), map[name]load{}, map[int]table{}
 	heads := slices.DeleteFunc(f.order(), func(index int) bool { return !f.isHead(index) })
 	dirty := make([]bool, len(f.insts))
-	dirty[0] = f.reach(0, entryState())
+	dirty[0] = f.reach(0, entryState(f.cpu, f.insts[0].addr))
 	s := &state{}
 	for steps, again := 0, true; again; {
 		again = false
@@ -110,9 +107,10 @@ func (f *function) solve() error {
 				continue
 			}
 			again, dirty[index] = true, false
-			slots := append(s.slots[:0], f.states[index].slots...)
-			*s = *f.states[index]
-			s.slots = slots
+			head := f.states[index]
+			regs, slots := append(s.regs[:0], head.regs...), append(s.slots[:0], head.slots...)
+			*s = *head
+			s.regs, s.slots = regs, slots
 			for {
 				in := f.insts[index]
 				step{s, in, f, index}.run()
@@ -142,8 +140,8 @@ func (f *function) reach(index int, s *state) bool {
 	if in.stray {
 		// A handler runs on the same frame, and may have changed all else.
 		for r, v := range s.regs {
-			if r != rsp && (r != rbp || !s.isFramePointer(v)) {
-				s.regs[r] = value{base: nameAt(index, joined+r)}
+			if r != f.cpu.sp && (r != f.cpu.fp || !s.isFramePointer(v)) {
+				s.regs[r] = value{base: f.cpu.nameIn(r, index, joined)}
 			}
 		}
 		s.slots, s.exposed = nil, [areas]int64{math.MinInt64, math.MinInt64, math.MinInt64}
@@ -171,6 +169,9 @@ func (f *function) destination(index int, s *state) value {
 	in := f.insts[index]
 	if addr, ok := in.target(); ok {
 		return value{base: loadBias, offset: int64(addr)}
+	}
+	if f.cpu != amd64 {
+		return s.regs[in.through]
 	}
 	return step{s.clone(), in, f, index}.read(in.Args[0])
 }

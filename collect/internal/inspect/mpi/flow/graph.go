@@ -1,8 +1,7 @@
 package flow
 
 import (
-	"bytes"
-	"encoding/binary"
+	"debug/elf"
 	"errors"
 	"io"
 	"slices"
@@ -13,6 +12,9 @@ import (
 // Code is a file of machine code, at its own addresses.
 type Code interface {
 	io.ReaderAt
+	Machine() elf.Machine
+	// GOT returns the address of the global offset table.
+	GOT() uint64
 	// Extent returns the bounds of the function, or part of one, at an address.
 	Extent(addr uint64) (start, end uint64, ok bool)
 	// Boundary reports whether a jump to addr enters a function that is to be
@@ -42,28 +44,53 @@ var (
 	errJump        = errors.New("a jump's targets are unknown")
 )
 
+// A control says where the thread goes after an instruction.
+type control uint8
+
+const (
+	goesOn   control = iota // to the next instruction
+	branches                // there, or to its target
+	jumps
+	calls
+	stops // it returns, or traps
+)
+
 type instruction struct {
+	addr    uint64
+	size    int
+	control control
+	direct  bool // it names its target, which is to
+	to      uint64
+	padding bool
+
+	// What it does on x86-64,
 	x86.Inst
-	addr   uint64
 	effect effect
-	exit   bool // a jump that leaves the function
+	// and on the other CPUs, where an indirect call or jump goes through a register.
+	operations []operation
+	through    int
+
+	exit bool // a jump that leaves the function
 	// stray marks the target of a jump from code that the entry does not lead
 	// to, such as an exception's handler.
 	stray        bool
 	succs, preds []int
 }
 
-func (in *instruction) next() uint64 { return in.addr + uint64(in.Len) }
+func (in *instruction) next() uint64 { return in.addr + uint64(in.size) }
 
 // target returns where a direct call or jump leads.
-func (in *instruction) target() (uint64, bool) {
-	rel, ok := in.Args[0].(x86.Rel)
-	return in.next() + uint64(int64(rel)), ok
+func (in *instruction) target() (uint64, bool) { return in.to, in.direct }
+
+// goTo makes the instruction one that leads to an address at a distance from itself.
+func (in *instruction) goTo(c control, distance int64) {
+	in.control, in.direct, in.to = c, true, in.addr+uint64(distance)
 }
 
 // A graph is the instructions that an entry leads to. The first is the entry.
 type graph struct {
 	code    Code
+	cpu     *cpu
 	insts   []*instruction
 	byAddr  map[uint64]int
 	extents []extent
@@ -83,6 +110,10 @@ func (g *graph) extentAt(addr uint64) (extent, error) {
 		}
 	}
 	start, end, ok := g.code.Extent(addr)
+	if !ok && g.cpu.veneer != nil {
+		start, end = addr, addr+g.cpu.veneer(g.code, addr)
+		ok = end > start
+	}
 	if !ok {
 		return extent{}, errUndecodable
 	}
@@ -91,6 +122,12 @@ func (g *graph) extentAt(addr uint64) (extent, error) {
 	}
 	e := extent{start, make([]byte, end-start)}
 	if n, _ := g.code.ReadAt(e.bytes, int64(start)); n < len(e.bytes) {
+		return extent{}, errUndecodable
+	}
+	if g.cpu.trim != nil {
+		e.bytes = g.cpu.trim(e.bytes)
+	}
+	if addr >= e.end() {
 		return extent{}, errUndecodable
 	}
 	g.extents = append(g.extents, e)
@@ -102,85 +139,22 @@ func (g *graph) decodeAt(addr uint64) (*instruction, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode(e.bytes[addr-e.start:], addr)
-}
-
-var (
-	endbr64    = []byte{0xf3, 0x0f, 0x1e, 0xfa}
-	vzeroupper = []byte{0xc5, 0xf8, 0x77}
-)
-
-func decode(code []byte, addr uint64) (*instruction, error) {
-	in := &instruction{addr: addr}
-	var err error
-	switch {
-	case bytes.HasPrefix(code, endbr64): // unknown to the decoder
-		in.Inst = x86.Inst{Op: x86.NOP, Len: len(endbr64)}
-	case bytes.HasPrefix(code, vzeroupper): // the decoder takes a byte too many
-		in.Inst = x86.Inst{Op: x86.VZEROUPPER, Len: len(vzeroupper)}
-	default:
-		in.Inst, err = x86.Decode(code, 64)
-	}
-	if err != nil || in.Op == 0 || in.Op == x86.VZEROALL {
-		return nil, errUndecodable
-	}
-	switch in.Op {
-	case x86.ENTER, x86.PUSHF, x86.PUSHFQ, x86.POPF, x86.POPFQ, x86.LCALL, x86.LJMP, x86.LRET:
-		return nil, errUndecodable // they move the stack pointer, and compilers do not use them
-	case x86.PUSH, x86.POP:
-		if in.DataSize == 16 {
-			return nil, errUndecodable
-		}
-	}
-	in.effect = effectOf(&in.Inst)
-	return in, nil
-}
-
-// stubSlot returns the GOT slot of the PLT entry at addr.
-func stubSlot(code Code, addr uint64) (uint64, bool) {
-	var buf [24]byte
-	n, _ := code.ReadAt(buf[:], int64(addr))
-	for at := 0; at < n; {
-		in, err := decode(buf[at:n], addr+uint64(at))
-		if err != nil {
-			break
-		}
-		if m, ok := in.Args[0].(x86.Mem); ok && in.Op == x86.JMP && m.Base == x86.RIP {
-			return in.next() + uint64(m.Disp), true
-		}
-		if in.Op != x86.NOP && (in.Op != x86.MOV || in.Args[0] != x86.R11L) { // mold's entries set r11
-			break
-		}
-		at += in.Len
-	}
-	return 0, false
-}
-
-// directCall decodes the call before a return address, if it names its target
-// or a GOT slot. The bytes could be the end of another call, so the caller must
-// confirm the target.
-func directCall(code Code, ret uint64) link {
-	var b [6]byte
-	if n, _ := code.ReadAt(b[:], int64(ret)-int64(len(b))); n < len(b) {
-		return link{}
-	}
-	isSlot := b[0] == 0xff && b[1] == 0x15
-	return link{ret + uint64(int32(binary.LittleEndian.Uint32(b[2:]))), isSlot, isSlot || b[1] == 0xe8}
+	return g.cpu.decode(e.bytes[addr-e.start:], addr)
 }
 
 // onward returns the addresses to which an instruction is known to lead.
 func (g *graph) onward(in *instruction) []uint64 {
-	switch in.Op {
-	case x86.RET, x86.UD2, x86.UD1, x86.HLT, x86.INT:
+	switch in.control {
+	case stops:
 		return nil
-	case x86.CALL:
+	case calls:
 		if g.endsFunction(in) || !g.code.Returns(in.next()) {
 			return nil
 		}
 		return []uint64{in.next()}
 	}
 	var to []uint64
-	if in.Op != x86.JMP {
+	if in.control != jumps {
 		to = append(to, in.next())
 	}
 	if target, ok := in.target(); ok {
@@ -195,16 +169,16 @@ func (g *graph) leaves(from, to uint64) bool {
 	if e, _ := g.extentAt(from); to >= e.start && to < e.end() {
 		return false
 	}
-	_, isStub := stubSlot(g.code, to)
-	return isStub || g.code.Boundary(to)
+	_, isStub := g.cpu.stubSlot(g.code, to)
+	return isStub || g.code.Boundary(g.cpu.entryOf(g.code, to))
 }
 
 // endsFunction reports whether nothing but padding follows an instruction.
 func (g *graph) endsFunction(in *instruction) bool {
 	e, _ := g.extentAt(in.addr)
 	for addr := in.next(); addr < e.end(); {
-		next, err := decode(e.bytes[addr-e.start:], addr)
-		if err != nil || next.Op != x86.NOP {
+		next, err := g.cpu.decode(e.bytes[addr-e.start:], addr)
+		if err != nil || !next.padding {
 			return false
 		}
 		addr = next.next()
@@ -253,14 +227,14 @@ func (g *graph) markStrays() error {
 				addr, padding = g.insts[index].next(), true
 				continue
 			}
-			in, err := decode(e.bytes[addr-e.start:], addr)
+			in, err := g.cpu.decode(e.bytes[addr-e.start:], addr)
 			if err != nil {
 				return err
 			}
 			if budget--; budget < 0 {
 				return errTooLarge
 			}
-			if addr = in.next(); padding && in.Op == x86.NOP {
+			if addr = in.next(); padding && in.padding {
 				continue
 			}
 			onward := g.onward(in)

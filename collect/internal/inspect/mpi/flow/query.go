@@ -59,7 +59,7 @@ func (q query) name(c *Call, n name) (uint64, bool) {
 	case loadBias:
 		return c.Entry.Bias, true
 	case entrySP:
-		return c.stack.frames[c.frame].CFA - 8, true
+		return c.stack.frames[c.frame].CFA - uint64(c.fn.cpu.pushed), true
 	}
 	if copies := q.copies(c, n); len(copies) > 0 {
 		for _, other := range copies[1:] {
@@ -97,14 +97,14 @@ func (q query) copies(c *Call, n name) []uint64 {
 		step{s, c.fn.insts[c.index], c.fn, len(c.fn.insts) + 1}.call()
 	}
 	for r, v := range s.regs {
-		if number, ok := f.Register(dwarfNumbers[r]); ok && holds(v) {
+		if number, ok := f.Register(s.cpu.dwarfNumber(r)); ok && holds(v) {
 			found = append(found, q.cut(number-uint64(v.offset)))
 		}
 	}
 	if n.isStack() {
 		return found
 	}
-	sp := s.regs[rsp]
+	sp := s.regs[s.cpu.sp]
 	for _, o := range s.slots {
 		if !holds(o.holds) || s.isExposed(o) || o.at.base == sp.base && o.at.offset < sp.offset ||
 			areaOf(o.at) != incoming && !c.fn.reread[o.at] {
@@ -123,9 +123,8 @@ func (q query) pointer() query { q.wide = true; return q }
 
 // fromMemory repeats the load that n came from, if it would give the same.
 func (q query) fromMemory(c *Call, n name) (uint64, bool) {
-	index, role := n.site()
-	from, ok := c.fn.loads[index]
-	if !ok || role != loaded || !from.exact || from.at.onStack() || c.fn.insts[index].MemBytes != 8 {
+	from, ok := c.fn.loads[n]
+	if !ok || !from.exact || from.at.onStack() || from.size != 8 {
 		return 0, false
 	}
 	if !q.reload && (from.at.base != loadBias || !c.fn.code.Constant(uint64(from.at.offset))) {

@@ -10,6 +10,8 @@ import (
 // A File is one file's code together with the analyses made of it, so each is
 // made once however many processes run it. It is safe for concurrent use.
 type File struct {
+	cpu      *cpu
+	entry    func(addr uint64) uint64     // of the function that a call to addr enters
 	function func(entry uint64) *function // nil if nothing can be said of it
 	stub     func(addr uint64) link       // of a PLT entry
 	callee   func(ret uint64) link        // of a call that names it
@@ -21,18 +23,24 @@ type link struct {
 	isSlot, found bool
 }
 
-// NewFile returns a File of which nothing is analysed yet.
+// NewFile returns a File of which nothing is analysed yet, or nil for the code of an unknown CPU.
 func NewFile(code Code) *File {
+	c := cpus[code.Machine()]
+	if c == nil {
+		return nil
+	}
 	return &File{
+		cpu:   c,
+		entry: func(addr uint64) uint64 { return c.entryOf(code, addr) },
 		function: memo.Of(func(entry uint64) *function {
 			fn, _ := analyze(code, entry)
 			return fn
 		}),
 		stub: memo.Of(func(addr uint64) link {
-			slot, ok := stubSlot(code, addr)
+			slot, ok := c.stubSlot(code, addr)
 			return link{slot, true, ok && !code.Boundary(addr)}
 		}),
-		callee: memo.Of(func(ret uint64) link { return directCall(code, ret) }),
+		callee: memo.Of(func(ret uint64) link { return c.directCall(code, ret) }),
 	}
 }
 
@@ -151,7 +159,9 @@ func (s *Stack) trace(frame int, entry uint64, tailCalls int) []*Call {
 	if ok && place.File == f.File && place.Bias == f.Bias {
 		c := at(index)
 		// The unwinder must agree on the size of the frame.
-		if sp, ok := f.Register(dwarfNumbers[rsp]); !ok || c.state.regs[rsp].base == entrySP && sp != f.CFA-8+uint64(c.state.regs[rsp].offset) {
+		sp, known := f.Register(fn.cpu.dwarfNumber(fn.cpu.sp))
+		depth := c.state.regs[fn.cpu.sp]
+		if !known || depth.base == entrySP && sp != f.CFA+uint64(depth.offset-fn.cpu.pushed) {
 			return nil
 		}
 		return []*Call{c}
@@ -164,7 +174,7 @@ func (s *Stack) trace(frame int, entry uint64, tailCalls int) []*Call {
 		c := at(index)
 		c.to = &Call{} // it has no frame to read, and no callee yet
 		target, ok := c.destination()
-		if !ok || c.state.regs[rsp] != (value{base: entrySP}) {
+		if !ok || c.state.regs[fn.cpu.sp] != (value{base: entrySP}) {
 			continue
 		}
 		rest := s.trace(frame, target, tailCalls-1)
@@ -191,6 +201,7 @@ func (s *Stack) throughStubs(addr uint64) (Place, bool) {
 		}
 		stub := place.File.stub(place.Addr)
 		if !stub.found {
+			place.Addr = place.File.entry(place.Addr)
 			return place, true
 		}
 		if addr, ok = s.word(place.Bias+stub.addr, 8); !ok {

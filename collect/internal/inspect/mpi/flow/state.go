@@ -1,5 +1,5 @@
-// Package flow recovers the arguments of x86-64 calls that are in progress,
-// from machine code alone.
+// Package flow recovers the arguments of calls that are in progress, from
+// machine code alone, on x86-64, arm64 and ppc64le.
 //
 // A function is analysed once, from its entry. Every value in a register or a
 // stack slot gets a name, and where paths join only what all of them agree on
@@ -12,34 +12,6 @@ import (
 	"slices"
 )
 
-// Registers, numbered as in the instruction encoding.
-const (
-	rax = iota
-	rcx
-	rdx
-	rbx
-	rsp
-	rbp
-	rsi
-	rdi
-	r8
-	r9
-	r10
-	r11
-	r12
-	r13
-	r14
-	r15
-	registers
-)
-
-// The System V calling convention.
-var (
-	argumentRegisters = [...]int{rdi, rsi, rdx, rcx, r8, r9}
-	scratchRegisters  = [...]int{rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11}
-	dwarfNumbers      = [registers]int{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15}
-)
-
 // maxArguments covers MPI_Sendrecv in Fortran.
 const maxArguments = 13
 
@@ -50,16 +22,19 @@ type name int32
 const (
 	zero          name = iota // the base of constants
 	loadBias                  // the base of the file's own addresses
-	entrySP                   // where the return address lies
+	entrySP                   // the stack pointer at the entry
 	firstArgument             // and those that follow it
 )
 
-// Roles, to which a register's number is added.
+// Roles. A register's number is added to the first two.
 const (
-	result  = 0             // what the instruction left in the register
-	joined  = registers     // what the register held where paths met
-	loaded  = 2 * registers // what the instruction read from memory
-	perSite = 64
+	result      = 0                // what the instruction left in the register
+	joined      = maxRegisters     // what the register held where paths met
+	loaded      = 2 * maxRegisters // what the instruction read from memory; a second load has the next number
+	opaque      = loaded + 2       // anything else that it made
+	newStack    = opaque + 1       // in place of result, for the stack pointer
+	joinedStack = opaque + 2       // in place of joined
+	perSite     = 128
 )
 
 func nameAt(index, role int) name { return name((index+1)*perSite + role) }
@@ -74,7 +49,26 @@ func (n name) argument() (int, bool) {
 // each realignment or alloca makes a new one.
 func (n name) isStack() bool {
 	index, role := n.site()
-	return n == entrySP || index >= 0 && (role == result+rsp || role == joined+rsp)
+	return n == entrySP || index >= 0 && role >= newStack
+}
+
+// nameIn names what an instruction left in a register, or what that held where paths met.
+func (c *cpu) nameIn(register, index, role int) name {
+	if register != c.sp {
+		return nameAt(index, role+register)
+	}
+	if role == joined {
+		return nameAt(index, joinedStack)
+	}
+	return nameAt(index, newStack)
+}
+
+// atEntry returns what a register other than an argument's holds at the entry.
+func (c *cpu) atEntry(register int) value {
+	if register == c.sp {
+		return value{base: entrySP}
+	}
+	return value{base: firstArgument + maxArguments + name(register)}
 }
 
 // A value is a name plus a constant.
@@ -86,6 +80,7 @@ type value struct {
 
 func (v value) plus(n int64) value { v.offset += n; return v }
 func (v value) low() value         { v.narrow = true; return v }
+func (v value) isConstant() bool   { return v.base == zero && !v.narrow }
 func (v value) onStack() bool      { return v.base.isStack() && !v.narrow }
 
 // meet returns what holds if either v or w does.
@@ -105,12 +100,15 @@ type slot struct {
 
 // A state is what is known before an instruction, whatever the path to it.
 type state struct {
-	regs  [registers]value
+	cpu   *cpu
+	regs  []value
 	slots []slot
 	// Code that we do not see can write through any address that was taken.
 	// An object's size is unknown, so the lowest such address in each area
 	// exposes all above it. GCC puts spilled registers below the objects.
 	exposed [areas]int64
+	// onStore, if it is set, is told of each word that is written.
+	onStore func(at, v value)
 }
 
 // The areas of the stack.
@@ -131,18 +129,20 @@ func areaOf(at value) int {
 	return incoming
 }
 
-func entryState() *state {
-	s := &state{exposed: [areas]int64{math.MaxInt64, math.MaxInt64, math.MaxInt64}}
+func entryState(c *cpu, entry uint64) *state {
+	s := &state{cpu: c, regs: make([]value, c.registers), exposed: [areas]int64{math.MaxInt64, math.MaxInt64, math.MaxInt64}}
 	for r := range s.regs {
-		s.regs[r] = value{base: firstArgument + maxArguments + name(r)}
+		s.regs[r] = c.atEntry(r)
 	}
-	s.regs[rsp] = value{base: entrySP}
+	if c.globalEntry != nil {
+		s.regs[ppc64Entry] = value{base: loadBias, offset: int64(entry)}
+	}
 	for i := range maxArguments {
 		arg := value{base: firstArgument + name(i)}
-		if onStack := i - len(argumentRegisters); onStack >= 0 {
-			s.slots = append(s.slots, slot{at: s.regs[rsp].plus(8 + 8*int64(onStack)), holds: arg, size: 8})
+		if i >= len(c.arguments) {
+			s.slots = append(s.slots, slot{at: s.stackArgument(i, true), holds: arg, size: 8})
 		} else {
-			s.regs[argumentRegisters[i]] = arg
+			s.regs[s.cpu.arguments[i]] = arg
 		}
 	}
 	return s
@@ -150,7 +150,7 @@ func entryState() *state {
 
 func (s *state) clone() *state {
 	c := *s
-	c.slots = slices.Clone(s.slots)
+	c.regs, c.slots = slices.Clone(s.regs), slices.Clone(s.slots)
 	return &c
 }
 
@@ -167,7 +167,8 @@ func (s *state) slot(at value) (slot, bool) {
 const maxSlots = 96
 
 func (s *state) remember(o slot) {
-	if sp := s.regs[rsp]; len(s.slots) < maxSlots || o.at.base == sp.base && uint64(o.at.offset-sp.offset) < 8*maxArguments {
+	outgoing := s.regs[s.cpu.sp].plus(s.cpu.stackArguments)
+	if len(s.slots) < maxSlots || o.at.base == outgoing.base && uint64(o.at.offset-outgoing.offset) < 8*maxArguments {
 		o.holds.narrow = o.holds.narrow || o.size < 8
 		s.slots = append(s.slots, o)
 	}
@@ -201,10 +202,10 @@ func (s *state) join(other *state, index int) (changed bool) {
 	for r, v := range s.regs {
 		met, ok := v.meet(other.regs[r])
 		if !ok {
-			met = value{base: nameAt(index, joined+r)}
+			met = value{base: s.cpu.nameIn(r, index, joined)}
 			// Other registers exposed an address when they took it. The frame
 			// pointer did not, and may now be used without our knowing.
-			if r == rbp && (v.onStack() || other.regs[r].onStack()) {
+			if r == s.cpu.fp && (v.onStack() || other.regs[r].onStack()) {
 				for _, lost := range [...]value{v, other.regs[r]} {
 					if s.isFramePointer(lost) || other.isFramePointer(lost) {
 						exposed = [areas]int64{math.MinInt64, math.MinInt64, math.MinInt64}
@@ -231,22 +232,27 @@ func (s *state) join(other *state, index int) (changed bool) {
 	return changed
 }
 
-// isFramePointer reports whether v is the address of the caller's saved rbp.
+// isFramePointer reports whether v is the address of the link to the caller's frame.
 func (s *state) isFramePointer(v value) bool {
 	saved, ok := s.slot(v)
-	return ok && saved.holds == value{base: firstArgument + maxArguments + rbp}
+	return ok && saved.holds == s.cpu.atEntry(s.cpu.chained)
 }
 
-// outgoing returns argument i of a call made in this state; after a tail call
-// the return address still lies below the arguments.
+// outgoing returns argument i of a call or a tail call that is made in this state.
 func (s *state) outgoing(i int, tail bool) (value, bool) {
-	if i < len(argumentRegisters) {
-		return s.regs[argumentRegisters[i]], true
+	if i < len(s.cpu.arguments) {
+		return s.regs[s.cpu.arguments[i]], true
 	}
-	at := s.regs[rsp].plus(8 * int64(i-len(argumentRegisters)))
-	if tail {
-		at = at.plus(8)
-	}
-	o, ok := s.slot(at)
+	o, ok := s.slot(s.stackArgument(i, tail))
 	return o.holds, ok
+}
+
+// stackArgument returns the address of argument i. At an entry, and so at a tail
+// call, a pushed return address lies below the arguments.
+func (s *state) stackArgument(i int, atEntry bool) value {
+	at := s.regs[s.cpu.sp].plus(s.cpu.stackArguments + 8*int64(i-len(s.cpu.arguments)))
+	if atEntry {
+		at = at.plus(s.cpu.pushed)
+	}
+	return at
 }

@@ -7,7 +7,7 @@ import (
 	x86 "golang.org/x/arch/x86/x86asm"
 )
 
-// A table holds the cases of a switch.
+// A table holds the cases of a switch on x86-64.
 type table struct {
 	addr      uint64
 	entrySize int // 4 for offsets from the table, 8 for addresses
@@ -32,6 +32,7 @@ func (f *function) noteSum(index int, a, b value) {
 
 // followJumps decides for each indirect jump whether it is a switch or a tail
 // call. One that is neither could lead anywhere, which leaves nothing known.
+// A switch is recognised on x86-64 only.
 func (f *function) followJumps() (grew bool, err error) {
 	cases := map[int][]uint64{}
 	for index, in := range f.insts {
@@ -41,9 +42,9 @@ func (f *function) followJumps() (grew bool, err error) {
 		s := f.before(index)
 		to := f.destination(index, s)
 		site, role := to.base.site()
-		from, isLoad := f.loads[site]
+		from, isLoad := f.loads[to.base]
 		t, isTable := f.tables[site]
-		if isLoad && role == loaded && !from.exact && from.at.base == zero {
+		if isLoad && !from.exact && from.at.base == zero {
 			t, isTable = table{uint64(from.at.offset), 8, site}, true
 		}
 		switch {
@@ -51,7 +52,7 @@ func (f *function) followJumps() (grew bool, err error) {
 			if cases[index], err = f.cases(t); err != nil {
 				return false, err
 			}
-		case s.regs[rsp] == value{base: entrySP} && (site < 0 || role >= joined) && len(in.succs) == 0:
+		case s.regs[f.cpu.sp] == value{base: entrySP} && (site < 0 || role >= joined) && len(in.succs) == 0:
 			in.exit = true // the frame is gone, and the target is a pointer rather than a sum
 		default:
 			return false, errJump

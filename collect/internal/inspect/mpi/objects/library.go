@@ -33,8 +33,9 @@ type Library interface {
 
 // A FrameReader is a Library whose blocking calls may keep their request on the stack.
 type FrameReader interface {
-	// InFrame completes a request of which the direction and communicator are known.
-	InFrame(r Request, frame Span) (Request, bool)
+	// InFrame completes a request of which the direction and communicator are known,
+	// given the frame of the function that waits for it, and what that has put in registers.
+	InFrame(r Request, frame Span, registers []uint64) (Request, bool)
 }
 
 // AnyTag is MPI_ANY_TAG in both families.
@@ -64,8 +65,8 @@ func exactly(n int) snapshot.Arg { return snapshot.Arg{Value: int64(n), Source: 
 
 var wildcard = snapshot.Arg{Wildcard: true, Source: snapshot.Structure}
 
-// address returns the request with a peer and a tag, given the library's numbers for them.
-func (r Request) address(peer, anySource, tag int) Request {
+// withPeerAndTag returns the request with a peer and a tag, given the library's numbers for them.
+func (r Request) withPeerAndTag(peer, anySource, tag int) Request {
 	if world, ok := r.Comm.WorldRank(peer); ok {
 		r.Peer = exactly(world)
 	} else if peer == anySource && r.Direction == snapshot.Receive {
@@ -181,6 +182,9 @@ type Process struct {
 	Memory     io.ReaderAt
 	Bias       uint64
 	Rank, Size int // as the launcher has them; negative and zero if unknown
+	// UCXSendBits returns, for an address in a UCX library, the offset at which
+	// that library keeps the match bits in a send's request.
+	UCXSendBits func(addr uint64) (offset int, ok bool)
 }
 
 // A Binary is the file of an MPI library, at its own addresses.
@@ -191,6 +195,8 @@ type Binary interface {
 	Slot(name string) (uint64, bool)
 	// Data returns the writable segments.
 	Data() []Span
+	// Constants returns the read-only data, or nil.
+	Constants() []byte
 }
 
 // A Span is a range of addresses.
@@ -202,10 +208,13 @@ type Build struct {
 	binary    Binary
 	pools     learned[mpichPools]
 	endpoints learned[endpointTable]
+	usualBits func() bool
 }
 
 // NewBuild returns a Build of which nothing is known yet.
-func NewBuild(binary Binary) *Build { return &Build{binary: binary} }
+func NewBuild(binary Binary) *Build {
+	return &Build{binary: binary, usualBits: sync.OnceValue(func() bool { return hasUsualBits(binary) })}
+}
 
 // Open returns the library as a process has it, or nil if it is of no known
 // family, or its predefined objects are not as they should be.

@@ -3,7 +3,6 @@ package objects
 import (
 	"bytes"
 	"slices"
-	"sync"
 
 	"hangdump/collect/internal/inspect/mem"
 )
@@ -11,7 +10,7 @@ import (
 // mpich reads the MPICH family: MPICH, Intel MPI, and what else derives from it.
 type mpich struct {
 	*mem.Reader
-	ucx
+	ucx ucx
 	decoded
 	build *Build
 	bias  uint64
@@ -26,15 +25,16 @@ type mpich struct {
 	comms     map[uint64]*Comm
 	byContext map[int]uint64
 	endpoints []uint64
-	usualBits func() bool
 }
 
 func openMPICH(b *Build, p Process, memory *mem.Reader) Library {
-	m := &mpich{Reader: memory, ucx: ucx{memory: memory}, decoded: decoded{}, build: b, bias: p.Bias, comms: map[uint64]*Comm{}}
+	m := &mpich{
+		Reader: memory, ucx: ucx{memory: memory, sendBitsAt: p.UCXSendBits}, decoded: decoded{}, build: b, bias: p.Bias,
+		comms: map[uint64]*Comm{},
+	}
 	if m.mpichPools = b.pools.get(func() *mpichPools { return findPools(b.binary, p) }); m.mpichPools == nil {
 		return nil
 	}
-	m.usualBits = sync.OnceValue(m.hasUsualBits)
 	size := m.commPool.size
 	comm, self := m.Read(m.bias+m.predefined, size), m.Read(m.bias+m.predefined+uint64(size), size)
 	if comm.Uint(0) != worldHandle || self.Uint(0) != worldHandle+1 {

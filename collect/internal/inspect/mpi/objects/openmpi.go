@@ -14,7 +14,7 @@ import (
 // pointer to its class, which starts with a pointer to its name.
 type openMPI struct {
 	*mem.Reader
-	ucx
+	ucx ucx
 	decoded
 	build *Build
 	bias  uint64
@@ -28,6 +28,7 @@ type openMPI struct {
 
 	classes map[uint64]class
 	comms   map[uint64]*Comm
+	owners  map[uint64]int // world ranks, by their UCX endpoints
 	// envelopeAt is the offset of the peer and tag in a request, once seen.
 	envelopeAt int
 }
@@ -39,14 +40,15 @@ const (
 	groupSize        = 16
 	groupRank        = 20
 	groupProcesses   = 32
-	arraySize        = 88
-	arrayItems       = 112
 
 	openMPICommSize = 512 // what a predefined one is padded to
 )
 
 func openOpenMPI(b *Build, p Process, m *mem.Reader) Library {
-	o := &openMPI{Reader: m, ucx: ucx{memory: m}, decoded: decoded{}, build: b, bias: p.Bias, classes: map[uint64]class{}, comms: map[uint64]*Comm{}}
+	o := &openMPI{
+		Reader: m, ucx: ucx{memory: m, sendBitsAt: p.UCXSendBits}, decoded: decoded{}, build: b, bias: p.Bias,
+		classes: map[uint64]class{}, comms: map[uint64]*Comm{},
+	}
 	o.worldComm = o.variable("ompi_mpi_comm_world")
 	comm := o.object(o.worldComm, "ompi_communicator_t", openMPICommSize)
 	self, null := o.Read(o.variable("ompi_mpi_comm_self"), len(comm)), o.Read(o.variable("ompi_mpi_comm_null"), len(comm))
@@ -122,11 +124,15 @@ func (o *openMPI) pointer(h Handle, table string) uint64 {
 	if !h.Fortran {
 		return h.Value
 	}
-	array := o.object(o.variable(table), "opal_pointer_array_t", arrayItems+8)
-	if h.Value >= uint64(max(array.Int(arraySize), 0)) {
+	// The table's fields follow a mutex, whose size depends on the CPU.
+	const mutexAt, maxSize, lengthAfter, itemsAfter = 16, 256, 8, 32
+	array := o.object(o.variable(table), "opal_pointer_array_t", maxSize)
+	mutex := o.class(array.Word(mutexAt))
+	fields := mutexAt + int(min(mutex.size, maxSize))
+	if !strings.HasSuffix(mutex.name, "mutex_t") || h.Value >= uint64(max(array.Int(fields+lengthAfter), 0)) {
 		return 0
 	}
-	return o.Word(array.Word(arrayItems) + 8*h.Value)
+	return o.Word(array.Word(fields+itemsAfter) + 8*h.Value)
 }
 
 func (o *openMPI) Comm(h Handle) *Comm { return o.commAt(o.pointer(h, "ompi_comm_f_to_c_table")) }

@@ -14,6 +14,7 @@ const (
 	requestState    = 96
 	requestObject   = 152
 	requestBaseSize = 160
+	ucxStarted      = requestBaseSize // what a persistent request of the UCX transport has started
 	ob1Comm         = 176
 	ob1Size         = 640 // enough to hold the envelope
 )
@@ -71,7 +72,7 @@ func (o *openMPI) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 	case isOB1:
 		r.Direction, r.Comm = direction, o.commAt(b.Word(ob1Comm))
 		if at := o.envelope(b, r.Comm); at > 0 {
-			r = r.address(b.Int(at), o.AnySource(), b.Int(at+4))
+			r = r.withPeerAndTag(b.Int(at), o.AnySource(), b.Int(at+4))
 			r.Buffer, internal = b.Word(at-16), !r.Tag.Known()
 			if count := int(b.Word(at - 8)); count >= 0 {
 				r.Count = exactly(count)
@@ -82,7 +83,9 @@ func (o *openMPI) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 	case b.Int(requestKind) == kindNewComm:
 		r.Direction = snapshot.Collective
 	case b.Int(requestKind) == kindPointToPoint && class == "ompi_request_t":
-		r = o.decodeUCX(r, b.Word(requestObject))
+		r = o.decodeUCX(r, addr, b.Word(requestObject))
+	case b.Int(requestKind) == kindPointToPoint && class == "mca_pml_ucx_persistent_request_t":
+		r = o.decodeUCX(r, b.Word(ucxStarted), b.Word(requestObject))
 	case strings.HasPrefix(class, "mca_pml_cm_") && strings.HasSuffix(class, "_send_request_t"):
 		r.Direction = snapshot.Send
 	case strings.HasPrefix(class, "mca_pml_cm_") && strings.HasSuffix(class, "_recv_request_t"):
@@ -118,16 +121,20 @@ func (o *openMPI) envelope(b mem.Block, c *Comm) int {
 	return 0
 }
 
-// Offsets in opal_free_list_t.
+// The fields of opal_free_list_t, from the one that names its items' class. What
+// comes before them, and the mutex after them, have other sizes on other CPUs.
 const (
-	poolAllocated = 88
-	poolItemSize  = 112
-	poolAlignment = 120
-	poolClass     = 144
-	poolChunks    = 256 + 16 // the head of their list
-	poolSize      = 320
-	listNext      = 16
-	chunkHeader   = 56
+	poolAllocated = -56
+	poolItemSize  = -32
+	poolAlignment = -24
+	poolSize      = 384
+)
+
+// Offsets in a list, and in the chunks that a pool lists.
+const (
+	listHead    = 16
+	listNext    = 16
+	chunkHeader = 56
 )
 
 func (o *openMPI) Posted() (requests []Request, complete bool) {
@@ -149,15 +156,22 @@ func (o *openMPI) Posted() (requests []Request, complete bool) {
 // reports whether their number is what the pool says.
 func (o *openMPI) walk(addr uint64, visit func(uint64, mem.Block)) bool {
 	pool := o.object(addr, "opal_free_list_t", poolSize)
-	class, total, alignment := pool.Word(poolClass), pool.Word(poolAllocated), pool.Word(poolAlignment)
-	if _, ok := ob1Directions[o.class(class).name]; !ok || !o.isRequestClass(class) ||
-		total > maxRequests || alignment == 0 || alignment > mem.PageSize || pool.Word(poolItemSize)-ob1Size > 1<<16 {
+	classAt := pool.Find(8, func(at int) bool {
+		_, isOB1 := ob1Directions[o.class(pool.Word(at)).name]
+		return isOB1
+	})
+	chunks := pool.Find(8, func(at int) bool { return at > classAt && o.class(pool.Word(at)).name == "opal_list_t" })
+	class, total := pool.Word(classAt), pool.Word(classAt+poolAllocated)
+	itemSize, alignment := pool.Word(classAt+poolItemSize), pool.Word(classAt+poolAlignment)
+	if classAt < 0 || chunks < 0 || !o.isRequestClass(class) || total > maxRequests ||
+		alignment == 0 || alignment > mem.PageSize || itemSize < ob1Size || itemSize > 1<<16 {
 		return false
 	}
 	align := func(n uint64) uint64 { return (n + alignment - 1) / alignment * alignment }
-	size, seen := align(pool.Word(poolItemSize)), uint64(0)
+	size, seen := align(itemSize), uint64(0)
 	const batch = 16
-	for chunk := pool.Word(poolChunks + listNext); chunk != addr+poolChunks; chunk = o.Word(chunk + listNext) {
+	head := addr + uint64(chunks+listHead)
+	for chunk := pool.Word(chunks + listHead + listNext); chunk != head; chunk = o.Word(chunk + listNext) {
 		before := seen
 		var items mem.Block
 		for item := align(chunk + chunkHeader); seen < total; item, items = item+size, items[size:] {
