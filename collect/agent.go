@@ -15,21 +15,24 @@ import (
 	"time"
 
 	"hangdump/collect/internal/agent"
+	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/internal/launch"
 	"hangdump/collect/internal/logs"
+	"hangdump/collect/internal/userns"
 	"hangdump/collect/internal/wire"
 	"hangdump/collect/snapshot"
 )
 
 // AgentCommand is the first argument with which agents are started.
-const AgentCommand = "agent"
+const AgentCommand = userns.Command
 
 // An order is an agent's one argument, as JSON. With nothing to do, it only answers.
 type order struct {
 	Sample   *agent.Request `json:"sample,omitempty"`
 	Logs     *logs.Search   `json:"logs,omitempty"`
 	Diagnose *agent.Request `json:"diagnose,omitempty"` // and try the ranks that it selects
+	Census   *agent.Request `json:"census,omitempty"`
 
 	// Sum asks for a last message that holds all the others merged. A collector
 	// that gets it decodes nothing else, so the nodes share the work of merging.
@@ -53,6 +56,9 @@ func (o order) args(ctx context.Context) []string {
 // must then exit with status 0, at once: threads may be stuck on a dead mount.
 // It fails only if the argument is not one that this package wrote.
 func ServeAgent(ctx context.Context, argument string) error {
+	if asked, err := userns.Serve(argument); asked {
+		return err
+	}
 	var o order
 	node := os.Getenv(environ.NodeVariable)
 	if json.Unmarshal([]byte(argument), &o) != nil || node == "" {
@@ -121,13 +127,23 @@ func (o order) serve(ctx context.Context, node string, out *wire.Writer) (err er
 	case o.Logs != nil:
 		return o.Logs.Run(ctx, parts.emit)
 	case o.Diagnose != nil:
-		message, err := json.Marshal(append(agent.Diagnose(ctx), agent.TryRanks(ctx, *o.Diagnose)...))
+		return sendJSON(out, append(agent.Diagnose(ctx), agent.TryRanks(ctx, *o.Diagnose)...))
+	case o.Census != nil:
+		census, err := discover.Count(ctx, o.Census.Query())
 		if err != nil {
 			return err
 		}
-		return out.Send(message)
+		return sendJSON(out, census)
 	}
 	return nil
+}
+
+func sendJSON[T []agent.Check | discover.Census](out *wire.Writer, answer T) error {
+	message, err := json.Marshal(answer)
+	if err != nil {
+		return err
+	}
+	return out.Send(message)
 }
 
 // A sender streams the parts of a snapshot, so that an agent that is cut short loses little.

@@ -63,7 +63,8 @@ func Job(ctx context.Context, id string, launcherArgs ...string) (*Target, error
 	if err != nil {
 		return nil, err
 	}
-	t := &Target{selection: agent.Request{Job: job.Key, Step: job.Step, Loose: job.Loose}, hosts: len(job.Hosts), scheduler: scheduler, job: job, account: account}
+	selection := agent.Request{Job: job.Key, Parts: job.Parts, Step: job.Step, Loose: job.Loose}
+	t := &Target{selection: selection, hosts: len(job.Hosts), scheduler: scheduler, job: job, account: account}
 	if job.Ended == "" {
 		t.fleet, err = launch.NewFleet(job.Hosts, scheduler.Routes(ctx, job, account, launcherArgs), account)
 	}

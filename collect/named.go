@@ -11,7 +11,6 @@ import (
 
 	"hangdump/collect/internal/agent"
 	"hangdump/collect/internal/launch"
-	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
 
@@ -58,13 +57,9 @@ func (t *Target) reviewNamed(s *snapshot.Snapshot) {
 	if len(s.Missing) > 0 { // that may be where the other ranks are
 		return
 	}
-	seen := map[string][]int{}
-	for i := range s.Processes {
-		p := &s.Processes[i]
-		seen[p.World] = append(seen[p.World], p.Rank)
-	}
+	absent := absentRanks(s)
 	for _, w := range s.Worlds {
-		if unseen := ranges.Between(0, w.Size-1).Minus(ranges.Of(seen[w.Name]...)); !unseen.IsZero() {
+		if unseen, lacks := absent[w.Name]; lacks {
 			s.Missing = append(s.Missing, snapshot.Missing{
 				Kind: snapshot.ProcessGone, World: w.Name, Ranks: unseen,
 				Reason: "not found: they run on other hosts (add those with --hosts), run another executable, or have ended",

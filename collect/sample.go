@@ -24,14 +24,49 @@ const longLook = 4 * time.Second
 // maxSummed bounds the samples that an agent holds in memory, to send them merged.
 const maxSummed = 32
 
-// sample runs the agents and joins what they send.
+func (look Look) isLong() bool { return time.Duration(look.Samples-1)*look.Interval > longLook }
+
+// sample reads the target, and accounts for the ranks of a job that it did not find.
 func (t *Target) sample(ctx context.Context, look Look) (*snapshot.Snapshot, error) {
+	// This stands in for the roll call, and saves taking a long look twice.
+	if t.job != nil && look.isLong() && t.hosts > 1 && !t.fleet.HasRun() {
+		t.followStrays(t.takeCensus(ctx))
+	}
+	s, whole, err := t.runAgents(ctx, look)
+	if err != nil || t.job == nil {
+		return s, err
+	}
+	var c census
+	absent := absentRanks(s)
+	if whole && len(absent) > 0 && !t.job.Loose {
+		if c = t.takeCensus(ctx); t.followStrays(c) && ctx.Err() == nil {
+			return t.sample(ctx, look)
+		}
+	}
+
+	// Ranks that went with their job have not left it early.
+	if state := t.stateNow(ctx); state != "" {
+		whole = false
+		s.Missing = append([]snapshot.Missing{{
+			Kind:   snapshot.ProcessGone,
+			Reason: fmt.Sprintf("job %s ended (%s) while it was read; run the command again to analyze its logs", t.job.ID, state),
+		}}, s.Missing...)
+	}
+	if whole {
+		t.accountFor(s, absent, c)
+	}
+	t.placeRanks(ctx, s)
+	return s, nil
+}
+
+// runAgents joins what the agents send, and reports whether every host answered in full.
+func (t *Target) runAgents(ctx context.Context, look Look) (*snapshot.Snapshot, bool, error) {
 	request := t.selection
 	request.Samples, request.Interval, request.Backend = look.Samples, look.Interval, look.Backend
 	request.Logs = look.nodeSearch()
 	sum := look.Samples <= maxSummed
 	task := launch.Task{Args: order{Sample: &request, Sum: sum, Turn: rand.Text()}.args(ctx)}
-	if time.Duration(look.Samples-1)*look.Interval > longLook {
+	if look.isLong() {
 		task.Idle = order{}.args(ctx)
 	}
 
@@ -43,23 +78,7 @@ func (t *Target) sample(ctx context.Context, look Look) (*snapshot.Snapshot, err
 		}
 	})
 	s, whole := g.finish()
-	if err != nil || t.job == nil {
-		return s, err
-	}
-
-	// Ranks that went with their job have not left it early.
-	if state := t.stateNow(ctx); state != "" {
-		whole = false
-		s.Missing = append([]snapshot.Missing{{
-			Kind:   snapshot.ProcessGone,
-			Reason: fmt.Sprintf("job %s ended (%s) while it was read; run the command again to analyze its logs", t.job.ID, state),
-		}}, s.Missing...)
-	}
-	for i := range s.Worlds {
-		s.Worlds[i].Searched = whole && !t.job.Loose
-	}
-	t.placeRanks(ctx, s)
-	return s, nil
+	return s, whole, err
 }
 
 // afterword bounds a question to the scheduler that is worth asking even when time is up.

@@ -9,6 +9,7 @@ package agent
 import (
 	"time"
 
+	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/logs"
 )
 
@@ -18,10 +19,14 @@ type Request struct {
 	// task's own, and the leader's for a heterogeneous job. Under PBS and LSF it
 	// is like "123" or "123[4]".
 	Job string `json:"job,omitempty"`
+	// Parts are the ids of a heterogeneous job's other components.
+	Parts []string `json:"parts,omitempty"`
 	// Step limits Job to the ranks of one step, such as "0" or "batch".
 	Step string `json:"step,omitempty"`
 	// Loose adds the ranks that belong to no job at all to those of Job.
 	Loose bool `json:"loose,omitempty"`
+	// Worlds adds those of them that are part of these worlds.
+	Worlds []string `json:"worlds,omitempty"`
 	// PIDs are local processes. A launcher stands for the ranks below it.
 	PIDs []int `json:"pids,omitempty"`
 	// Name selects the user's processes that run an executable of this name.
@@ -37,6 +42,11 @@ type Request struct {
 	Backend string `json:"backend,omitempty"`
 	// Logs, if not nil, asks for the last errors in the ranks' own logs.
 	Logs *logs.Search `json:"logs,omitempty"`
+}
+
+// Query returns what the request selects.
+func (r Request) Query() discover.Query {
+	return discover.Query{PIDs: r.PIDs, Name: r.Name, Job: r.Job, Parts: r.Parts, Step: r.Step, Loose: r.Loose, Worlds: r.Worlds}
 }
 
 // A Check is the result of trying one thing that collecting relies on.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +16,7 @@ import (
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
+	"hangdump/collect/internal/userns"
 )
 
 // files opens the binaries that ranks have mapped. It is safe for concurrent use.
@@ -36,6 +38,11 @@ func (f *files) open(ctx context.Context, d procfs.Dir, m unwind.Mapping) (*os.F
 		return nil, bounded.ErrStuck
 	}
 	file, err := bounded.Call(ctx, bounded.Patience, func() (*os.File, error) { return openMapped(d, m) })
+	var shutOut error
+	if pid := d.Number("status", "Tgid"); errors.Is(err, fs.ErrPermission) && userns.Differs(pid) {
+		file, shutOut = bounded.Call(ctx, bounded.Patience, func() (*os.File, error) { return openInContainer(ctx, pid, d, m) })
+		err = shutOut
+	}
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -44,6 +51,9 @@ func (f *files) open(ctx context.Context, d procfs.Dir, m unwind.Mapping) (*os.F
 	case errors.Is(err, bounded.ErrStuck):
 		f.dead[m.Dev] = true
 		f.notes[fmt.Sprintf("%s lies on a mount that does not answer"+consequence, m.Path)] = true
+	case shutOut != nil:
+		cause := strings.ReplaceAll(shutOut.Error(), string(d), "") // the same for every rank
+		f.notes[fmt.Sprintf("%s lies in a container that only its own processes may read, and entering that failed (%s)"+consequence, m.Path, cause)] = true
 	case errors.Is(err, procfs.ErrOtherFile), errors.Is(err, unix.ESTALE):
 		f.notes[fmt.Sprintf("%s was deleted or rebuilt after the job began"+consequence, procfs.Undeleted(m.Path))] = true
 	}
@@ -75,4 +85,15 @@ func openMapped(d procfs.Dir, m unwind.Mapping) (*os.File, error) {
 		}
 	}
 	return file, err
+}
+
+// openInContainer opens what a rootless container's FUSE mount shows only to those inside.
+// The unwinder's comparison of build IDs has to tell whether it is the very file.
+func openInContainer(ctx context.Context, pid int, d procfs.Dir, m unwind.Mapping) (*os.File, error) {
+	ctx, cancel := context.WithTimeout(ctx, bounded.Patience)
+	defer cancel()
+	if d.Link("exe") == m.Path {
+		return userns.Open(ctx, pid, d.Path("exe"))
+	}
+	return userns.Open(ctx, pid, d.Path("root")+m.Path)
 }

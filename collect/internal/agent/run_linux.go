@@ -42,7 +42,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if err != nil {
 		return err
 	}
-	found, err := discover.Find(ctx, request.query())
+	found, err := discover.Find(ctx, request.Query())
 	if err != nil {
 		return err
 	}

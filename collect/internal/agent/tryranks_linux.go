@@ -13,7 +13,7 @@ import (
 // TryRanks says whether the processes that a request selects may be read. It
 // returns nothing if there are none.
 func TryRanks(ctx context.Context, request Request) []Check {
-	found, err := discover.Find(ctx, request.query())
+	found, err := discover.Find(ctx, request.Query())
 	if err != nil {
 		return nil
 	}
@@ -33,8 +33,4 @@ func TryRanks(ctx context.Context, request Request) []Check {
 		return nil
 	}
 	return []Check{{Name: RanksCheck, OK: true, Detail: "all may be read"}}
-}
-
-func (r Request) query() discover.Query {
-	return discover.Query{PIDs: r.PIDs, Job: r.Job, Step: r.Step, Loose: r.Loose, Name: r.Name}
 }

@@ -6,21 +6,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
-
-// A Query selects processes: by PIDs if there are any, else by Job, else by Name.
-type Query struct {
-	PIDs  []int  // a launcher stands for the ranks below it
-	Job   string // the scheduler's id, as the ranks have it in their environment
-	Step  string // limits Job to one step
-	Loose bool   // adds to Job the ranks that belong to no job at all
-	Name  string // of the executable or script
-}
 
 // A Process is one that a query has selected.
 type Process struct {
@@ -74,6 +64,9 @@ func (s *Selection) add(p *process, world string, number int) {
 
 // addRank adds a rank, unless it is a wrapper around a process that cannot be read.
 func (s *Selection) addRank(r rank) {
+	if s.addWorkers(r) {
+		return
+	}
 	w := s.world(r.world)
 	w.Size = max(w.Size, r.id.Size)
 	if w.Step == "" && r.id.Step != "" {
@@ -87,6 +80,18 @@ func (s *Selection) addRank(r rank) {
 	missing := procfs.Unreadable(r.children[hidden].pid, r.children[hidden].err)
 	missing.World, missing.Ranks = r.world, ranges.Of(r.id.Rank)
 	s.Missing = append(s.Missing, missing)
+}
+
+// addWorkers adds a rank's workers, and reports whether it is only one of them.
+func (s *Selection) addWorkers(r rank) bool {
+	for _, worker := range r.workers {
+		world := r.world
+		if worker.mpi { // It is no member of that MPI world, and must not pass for one that holds it up.
+			world += " workers"
+		}
+		s.add(worker, world, snapshot.NoRank)
+	}
+	return slices.Contains(r.workers, r.process)
 }
 
 func (s *Selection) world(name string) *snapshot.World {
@@ -108,76 +113,9 @@ func (s *Selection) addHidden(processes tree, ranks []rank) (found bool) {
 	return found
 }
 
-func (s *Selection) byJob(ctx context.Context, all tree, query Query) {
-	job, step := query.Job, query.Step
-	own := where(all, func(p *process) bool { return p.own })
-	own.readDetails(ctx, job)
-	var strays tree
-	if query.Loose {
-		strays = where(own, func(p *process) bool { return p.id.Job == "" && p.id.Scheme != nil })
-		strays.readDetails(ctx, "")
-	}
-	members := where(own, func(p *process) bool {
-		return p.id.Job == job || strays.find(p.pid) != nil || p.isUnreadable() && startedBy(ctx, p, job)
-	})
-	ranks := chooseRanks(ctx, members)
-	s.addHidden(members, ranks)
-	for _, r := range ranks {
-		// The shell of "srun --pty" is a step with one task, and no world.
-		if lone := r.isUtility() && r.id.Size <= 1; !lone && inStep(r, step) {
-			s.addRank(r)
-		}
-	}
-	for _, p := range members {
-		// A batch script's variables reach other nodes through ssh; its node's name is wrong there.
-		if p.parent != nil && p.parent.stat.Name == "slurmstepd" && p.id.Node != "" {
-			s.Node = p.id.Node
-		}
-	}
-
-	// A job may also be a plain program that its script has started.
-	if len(s.Processes) > 0 || slices.ContainsFunc(members, (*process).isLauncher) || step != "" && step != "batch" {
-		return
-	}
-	for _, p := range members {
-		if p.err == nil && p.id.Step == "" && p.id.Scheme == nil && !p.isUtility() && !p.isHangdump() {
-			s.add(p, "", snapshot.NoRank)
-		}
-	}
-}
-
-// startedBy judges a process whose environment cannot be read by its ancestors.
-func startedBy(ctx context.Context, p *process, job string) bool {
-	for a := range p.ancestors() {
-		if a.id.Job != "" {
-			return a.id.Job == job && !a.isHangdump()
-		}
-		if a.stat.Name == "slurmstepd" { // its title is "slurmstepd: [JOB.STEP]"
-			title := a.arguments(ctx)[0]
-			return strings.Contains(title, "["+job+".") && !strings.Contains(title, ".extern")
-		}
-	}
-	return false
-}
-
-// inStep reports whether a rank belongs to a step, if one is given. Open MPI's
-// mpirun starts the first node's ranks in the batch script and makes a step for
-// the others, so either name selects both parts.
-func inStep(r rank, step string) bool {
-	launcher := r.launcher()
-	switch step {
-	case "", r.id.Step:
-		return true
-	case "batch":
-		return r.id.Step == "" || launcher != nil && launcher.stat.Name != "slurmstepd"
-	default:
-		return r.id.Step == "" && launcher != nil && slices.ContainsFunc(launcher.children, func(c *process) bool { return c.stat.Name == "srun" })
-	}
-}
-
 func (s *Selection) byName(ctx context.Context, all tree, name string) {
 	own := where(all, func(p *process) bool { return p.own })
-	own.readDetails(ctx, "")
+	own.readDetails(ctx)
 	const longestShortName = 15
 	named := where(own, func(p *process) bool {
 		matches := slices.Contains(p.names(), name) || p.executable == name || p.runsScript(ctx, name) ||
@@ -209,42 +147,88 @@ func (s *Selection) byPID(ctx context.Context, all tree, pids []int) {
 	related := where(all, func(p *process) bool {
 		return slices.ContainsFunc(given, func(g *process) bool { return p.isBelow(g) || g.isBelow(p) })
 	})
-	related.readDetails(ctx, "")
+	related.readDetails(ctx)
 	ranks := chooseRanks(ctx, related)
 
+	var launched []rank
 	for _, top := range given {
 		below := where(ranks, func(r rank) bool { return r.isBelow(top) })
 		for _, r := range below {
 			s.addRank(r)
 		}
 		launches := top.isLauncher() || len(below) > 0 && top.id.Scheme != below[0].id.Scheme
-		hidden := launches && s.addHidden(where(related, func(p *process) bool { return p.isBelow(top) }), below)
+		offspring := where(related, func(p *process) bool { return p.isBelow(top) })
+		hidden := launches && s.addHidden(offspring, below)
+		nameless, _ := namelessTasks(ctx, offspring)
+		for _, task := range nameless {
+			s.addWorkers(task)
+			s.add(task.process, "", snapshot.NoRank)
+		}
 		switch {
 		case len(below) > 0:
 			if launches && !hidden {
-				s.markSearched(top, below)
+				launched = append(launched, below...)
+				s.markSearched(top, below, count(ctx, offspring, nil))
 			}
+		case len(nameless) > 0:
 		case top.err != nil:
 			s.Missing = append(s.Missing, procfs.Unreadable(top.pid, top.err))
 		case top.pid == os.Getpid():
 			s.Missing = append(s.Missing, snapshot.Missing{Kind: snapshot.ProcessRefused, Reason: fmt.Sprintf("process %d is hangdump itself", top.pid)})
 		case !launches:
-			s.add(top, "", snapshot.NoRank)
+			for _, p := range append(tree{top}, spawnedBelow(top, offspring)...) {
+				s.add(p, "", snapshot.NoRank)
+			}
 		case !hidden:
 			s.Missing = append(s.Missing, snapshot.Missing{Kind: snapshot.ProcessGone, Reason: fmt.Sprintf(
 				"process %d (%s) is a launcher with no ranks below it on this host; name the job with --job, or the hosts with --name and --hosts", top.pid, top.stat.Name)})
 		}
 	}
+	s.addUnfound(launched)
 }
 
 // markSearched marks the worlds that lie wholly on this host, below a launcher.
-func (s *Selection) markSearched(top *process, ranks []rank) {
-	found := map[string]int{}
-	for _, r := range ranks {
-		found[r.world]++
-		launcher := r.launcher()
-		if r.id.Size > 0 && (found[r.world] == r.id.Size || r.id.Local == r.id.Size && launcher != nil && launcher.isBelow(top)) {
-			s.world(r.world).Searched = true
+func (s *Selection) markSearched(top *process, ranks []rank, census Census) {
+	for i, w := range s.Worlds {
+		own := where(ranks, func(r rank) bool { return r.world == w.Name })
+		counted := slices.IndexFunc(census.Worlds, func(c WorldCensus) bool { return c.Name == w.Name })
+		if len(own) == 0 || counted < 0 || w.Size == 0 {
+			continue
+		}
+		c, launcher := census.Worlds[counted], own[0].launcher()
+		allHere := c.Started == w.Size && launcher != nil && launcher.isBelow(top)
+		if len(own) == w.Size || allHere && !census.Unplaced && c.Alive.Minus(s.ranksOf(w.Name)).IsZero() {
+			s.Worlds[i].Searched = true
 		}
 	}
+}
+
+// addUnfound reports the ranks that a launcher's worlds lack, unless they are known to have left.
+func (s *Selection) addUnfound(launched []rank) {
+	for _, w := range s.Worlds {
+		unfound := ranges.Between(0, w.Size-1).Minus(s.ranksOf(w.Name))
+		if !w.Searched && !unfound.IsZero() && slices.ContainsFunc(launched, func(r rank) bool { return r.world == w.Name }) {
+			s.Missing = append(s.Missing, snapshot.Missing{
+				Kind: snapshot.ProcessGone, World: w.Name, Ranks: unfound,
+				Reason: "not found below this launcher: for ranks on other hosts, use --job, or --name with --hosts",
+			})
+		}
+	}
+}
+
+// ranksOf returns a world's ranks that are selected, or known to be unreadable.
+func (s *Selection) ranksOf(world string) ranges.Set {
+	var numbers []int
+	for _, p := range s.Processes {
+		if p.World == world && p.Rank != snapshot.NoRank {
+			numbers = append(numbers, p.Rank)
+		}
+	}
+	ranks := ranges.Of(numbers...)
+	for _, m := range s.Missing {
+		if m.World == world {
+			ranks = ranges.Union(ranks, m.Ranks)
+		}
+	}
+	return ranks
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"hangdump/collect/internal/environ"
 )
@@ -12,7 +13,8 @@ import (
 // A rank is the one process, of those that share a rank's variables, that is the rank itself.
 type rank struct {
 	*process
-	world string
+	world   string
+	workers tree // it may be one of them, and then its number is not its own
 }
 
 // chooseRanks tells the ranks among the processes from their launchers,
@@ -24,17 +26,19 @@ func chooseRanks(ctx context.Context, processes tree) []rank {
 		rank   int
 	}
 	families := map[key]tree{}
-	controls := map[*process]string{}
+	names := worldNames{}
+	processes = where(processes, func(p *process) bool { return p.id.Scheme != nil })
+	processes.readMaps(ctx)
 	for _, p := range processes {
-		if p.space != nil {
-			k := key{p.id.Scheme, worldName(ctx, p, controls), p.id.Rank}
+		if p.err == nil {
+			k := key{p.id.Scheme, names.of(ctx, p), p.id.Rank}
 			families[k] = append(families[k], p)
 		}
 	}
 	var ranks []rank
 	for k, family := range families {
 		if p := headOf(family); p != nil {
-			ranks = append(ranks, rank{p, k.world})
+			ranks = append(ranks, withWorkers(p, family, k.world))
 		}
 	}
 	slices.SortFunc(ranks, func(a, b rank) int {
@@ -43,11 +47,13 @@ func chooseRanks(ctx context.Context, processes tree) []rank {
 	return ranks
 }
 
-// worldName returns a name that is the same on every node. Controls remembers
-// what each launcher has said.
-func worldName(ctx context.Context, p *process, controls map[*process]string) string {
+// worldNames remembers what each launcher has said of its world.
+type worldNames map[*process]string
+
+// of returns a name for the process's world that is the same on every node.
+func (controls worldNames) of(ctx context.Context, p *process) string {
 	if p.id.World != "" {
-		return p.id.World
+		return strings.TrimPrefix(p.id.World, "slurm.pmix.") // which leaves its step, as a task without variables has it
 	}
 	launcher := p.launcher()
 	if launcher == nil {
@@ -80,15 +86,21 @@ func hydraControl(arguments []string) string {
 // headOf returns the rank among the processes that have its variables, or nil
 // if they only start other ranks, or are what is left of one that has ended.
 func headOf(family tree) *process {
-	candidates := where(family, func(p *process) bool { return !p.isLauncher() && !p.isHangdump() && !isOrphan(p) })
+	candidates := where(family, func(p *process) bool {
+		return !p.isLauncher() && !p.isHangdump() && !isOrphan(p) && p.role != bookkeeper
+	})
 	if len(candidates) == 0 {
 		return nil
 	}
-	head := slices.MaxFunc(candidates, func(a, b *process) int { return slices.Compare(likeness(a), likeness(b)) })
+	head := likeliest(candidates)
 	if (!head.mpi || head.isUtility()) && slices.ContainsFunc(family, startsOthers) {
 		return nil
 	}
 	return head
+}
+
+func likeliest(candidates tree) *process {
+	return slices.MaxFunc(candidates, func(a, b *process) int { return slices.Compare(likeness(a), likeness(b)) })
 }
 
 // likeness lists what speaks for a process being the rank, the weightiest
@@ -123,7 +135,7 @@ func cpuOfParent(p *process) uint32 {
 
 func startsOthers(p *process) bool {
 	return p.isLauncher() || p.isHangdump() ||
-		p.hasDescendant(func(d *process) bool { return d.space != nil && !d.id.SameRank(p.id) })
+		p.hasDescendant(func(d *process) bool { return d.space != nil && d.id.Scheme != nil && !d.id.SameRank(p.id) })
 }
 
 // isOrphan reports whether a process is a helper whose rank or wrapper has ended.

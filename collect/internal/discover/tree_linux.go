@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/internal/procfs"
+	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -24,17 +26,22 @@ type process struct {
 	children []*process
 
 	details
-	err error // why its details could not be read
+	identified bool         // its id has been settled with its ancestors'
+	space      *procfs.Maps // only if it may be a rank
+	mpi        bool         // it has an MPI library loaded
+	err        error        // why its details or maps could not be read
 }
 
 // details are read only of the processes that may be ranks.
 type details struct {
 	executable string
+	claims     []environ.Identity
 	id         environ.Identity
 	tuning     []snapshot.Fact
-	space      *procfs.Maps // only if it has a rank
-	ours       bool         // hangdump has started it
-	mpi        bool         // it has an MPI library loaded
+	cgroup     string
+	role       role
+	ours       bool // hangdump has started it
+	bare       bool // its variables were cleared
 }
 
 // A tree is all processes of the node, in the order of their ids.
@@ -65,17 +72,19 @@ func (t tree) find(pid int) *process {
 	return nil
 }
 
-// readDetails reads the environments, and the maps of those that have a rank in
-// the job. Without a job, any rank will do.
-func (t tree) readDetails(ctx context.Context, job string) {
-	for i, r := range bounded.Each(ctx, bounded.Patience, t, func(p *process) (details, error) { return readDetails(p.pid, p.stat, job) }) {
+// readDetails reads the environments, and settles the identities.
+func (t tree) readDetails(ctx context.Context) {
+	for i, r := range bounded.Each(ctx, bounded.Patience, t, func(p *process) (details, error) { return readDetails(p.pid, p.stat) }) {
 		if t[i].err = r.Err; r.Err == nil {
 			t[i].details = r.Value
 		}
 	}
+	for _, p := range t {
+		p.identify(ctx)
+	}
 }
 
-func readDetails(pid int, s procfs.Stat, job string) (details, error) {
+func readDetails(pid int, s procfs.Stat) (details, error) {
 	tid, err := procfs.LiveThread(pid, s)
 	if err != nil {
 		return details{}, err
@@ -85,17 +94,35 @@ func readDetails(pid int, s procfs.Stat, job string) (details, error) {
 	if err != nil {
 		return details{}, err
 	}
-	d := details{executable: procfs.Undeleted(dir.Link("exe")), id: environ.Identify(env), tuning: env.Tuning(), ours: env.Get(environ.NodeVariable) != ""}
-	if d.id.Scheme == nil || job != "" && d.id.Job != job {
-		return d, nil
+	d := details{executable: procfs.Undeleted(dir.Link("exe")), cgroup: dir.Text("cgroup")}
+	if known.IsInterpreter(d.executable) {
+		d.role = roleOf(dir.Text("cmdline"), s.Forked)
 	}
-	if d.space, err = dir.Maps(s.Layout); err != nil {
-		return details{}, err
+	if env.Overwritten() || d.role == spawned {
+		env = cmp.Or(currentEnvironment(dir, tid, s), env)
 	}
-	for _, m := range d.space.Code() {
-		d.mpi = d.mpi || known.IsMPILibrary(procfs.Undeleted(m.Path))
-	}
+	d.claims, d.tuning = environ.Claims(env), env.Tuning()
+	d.id, d.ours, d.bare = d.claims[0], env.Get(environ.NodeVariable) != "", env.Get("PATH") == ""
 	return d, nil
+}
+
+// readMaps reads the maps that have not been read yet.
+func (t tree) readMaps(ctx context.Context) {
+	t = where(t, func(p *process) bool { return p.space == nil && p.err == nil })
+	for i, r := range bounded.Each(ctx, bounded.Patience, t, readMaps) {
+		if t[i].err = r.Err; r.Err == nil {
+			t[i].space = r.Value
+			t[i].mpi = slices.ContainsFunc(r.Value.Code(), func(m unwind.Mapping) bool { return known.IsMPILibrary(procfs.Undeleted(m.Path)) })
+		}
+	}
+}
+
+func readMaps(p *process) (*procfs.Maps, error) {
+	tid, err := procfs.LiveThread(p.pid, p.stat)
+	if err != nil {
+		return nil, err
+	}
+	return procfs.Thread(p.pid, tid).Maps(p.stat.Layout)
 }
 
 func (p *process) ancestors() iter.Seq[*process] {
@@ -134,7 +161,10 @@ func (p *process) launcher() *process {
 // names returns the kernel's short name, which is a script's own, and the executable's.
 func (p *process) names() []string { return []string{p.stat.Name, filepath.Base(p.executable)} }
 
-func (p *process) isLauncher() bool { return slices.ContainsFunc(p.names(), known.IsLauncher) }
+// isLauncher goes by name, but no launcher both has a rank and loads MPI without starting anything.
+func (p *process) isLauncher() bool {
+	return slices.ContainsFunc(p.names(), known.IsLauncher) && (!p.mpi || len(p.children) > 0)
+}
 
 func (p *process) isHangdump() bool {
 	return p.ours || p.pid == os.Getpid() || strings.HasPrefix(filepath.Base(p.executable), "hangdump") && !p.mpi

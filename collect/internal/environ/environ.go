@@ -26,6 +26,11 @@ func (e Variables) Get(name string) string {
 	return strings.Clone(value)
 }
 
+// Overwritten reports whether the process has put its title in the variables' place, and padded that.
+func (e Variables) Overwritten() bool {
+	return strings.HasSuffix(string(e), "\x00\x00\x00") || len(e) > 2 && !strings.Contains(string(e), "=")
+}
+
 // first returns the value of the first of the variables that is set.
 func (e Variables) first(names ...string) string {
 	for _, name := range names {

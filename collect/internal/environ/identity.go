@@ -15,13 +15,14 @@ type Scheme struct {
 	size   []string
 	local  string   // the number of the world's ranks on this host
 	world  []string // equal on all nodes, and different for each world
+	worker bool     // it numbers the workers that a task has started
 }
 
 // schemes are in order of trust. A launcher that runs inside another passes the
 // outer one's variables on, so the inner ones come first, and Slurm's last.
 var schemes = []Scheme{
 	// torchrun
-	{marker: "TORCHELASTIC_RUN_ID", rank: "RANK", size: []string{"WORLD_SIZE"}, local: "LOCAL_WORLD_SIZE", world: []string{"MASTER_PORT"}},
+	{marker: "TORCHELASTIC_RUN_ID", rank: "RANK", size: []string{"WORLD_SIZE"}, local: "LOCAL_WORLD_SIZE", world: []string{"MASTER_PORT"}, worker: true},
 	// Hydra, of MPICH and Intel MPI
 	{marker: "MPI_LOCALNRANKS", rank: "PMI_RANK", size: []string{"PMI_SIZE"}, local: "MPI_LOCALNRANKS", world: []string{"I_MPI_HYDRA_UUID"}},
 	// Open MPI's mpirun
@@ -41,7 +42,7 @@ var schemes = []Scheme{
 	// srun --mpi=pmi2, and any other server of PMI
 	{rank: "PMI_RANK", size: []string{"PMI_SIZE"}},
 	// DeepSpeed, and others that follow torch.distributed
-	{marker: "LOCAL_RANK", rank: "RANK", size: []string{"WORLD_SIZE"}, local: "LOCAL_SIZE", world: []string{"MASTER_PORT"}},
+	{marker: "LOCAL_RANK", rank: "RANK", size: []string{"WORLD_SIZE"}, local: "LOCAL_SIZE", world: []string{"MASTER_PORT"}, worker: true},
 	// srun with any other plug-in
 	{marker: "SLURM_STEP_ID", rank: slurmRank, size: []string{"SLURM_STEP_NUM_TASKS"}},
 }
@@ -57,17 +58,23 @@ type Identity struct {
 	Size, Local int
 	Job, Step   string // Step is "" in the batch script and in salloc's shell
 	Node        string
+	Task        bool // its world is the tasks of its Slurm step, in their order
 }
 
 // Identify returns what the most trusted scheme that is set says.
-func Identify(env Variables) Identity {
-	id := Identity{Rank: snapshot.NoRank, Job: jobOf(env), Node: env.Get("SLURMD_NODENAME")}
+func Identify(env Variables) Identity { return Claims(env)[0] }
+
+// Claims returns what each scheme that is set says, the most trusted first. If
+// none is, it returns one identity without a rank.
+func Claims(env Variables) []Identity {
+	rankless := Identity{Rank: snapshot.NoRank, Job: jobOf(env), Node: env.Get("SLURMD_NODENAME")}
 	// The steps that are not srun's have numbers just under 2^32.
 	if step, ok := count(env.Get("SLURM_STEP_ID")); ok {
-		id.Step = strconv.Itoa(step)
+		rankless.Step = strconv.Itoa(step)
 	}
+	var claims []Identity
 	for i := range schemes {
-		s := &schemes[i]
+		s, id := &schemes[i], rankless
 		rank, ok := count(env.Get(s.rank))
 		if !ok || s.marker != "" && env.Get(s.marker) == "" || s.rank == slurmRank && id.Step == "" {
 			continue
@@ -77,10 +84,17 @@ func Identify(env Variables) Identity {
 			id.Size = size
 		}
 		id.Local, _ = count(env.Get(s.local))
-		break
+		id.Task = id.Step != "" && env.Get(slurmRank) == strconv.Itoa(rank) && env.Get("SLURM_STEP_NUM_TASKS") == strconv.Itoa(id.Size)
+		claims = append(claims, id)
 	}
-	return id
+	if len(claims) == 0 {
+		return []Identity{rankless}
+	}
+	return claims
 }
+
+// IsWorker reports whether the rank is one that a training launcher has given.
+func (id Identity) IsWorker() bool { return id.Scheme != nil && id.Scheme.worker }
 
 // jobOf returns the id of the Slurm, PBS or LSF job, without a server's name.
 func jobOf(env Variables) string {

@@ -60,10 +60,13 @@ func newFleet(hosts []string, routes []Route, as Account) *Fleet {
 	return &Fleet{hosts: hosts, routes: routes, account: as, ways: map[string]way{}, lost: map[string]Result{}}
 }
 
+// HasRun reports whether some host has been reached before.
+func (f *Fleet) HasRun() bool { return len(f.ways) > 0 }
+
 // Run starts an agent on every host, and calls report once for each as soon as
 // its result is settled. When ctx ends, it reports what has arrived.
 func (f *Fleet) Run(ctx context.Context, task Task, report func(Result)) error {
-	if task.Idle != nil && len(f.ways) == 0 && len(f.hosts) > 1 {
+	if task.Idle != nil && !f.HasRun() && len(f.hosts) > 1 {
 		if err := f.Run(ctx, Task{Args: task.Idle}, func(Result) {}); err != nil {
 			return err
 		}

@@ -163,10 +163,7 @@ func (p *Process) openFile(m Mapping) *symbolize.Binary {
 	if err != nil {
 		return nil
 	}
-	var size int64
-	if info, err := f.Stat(); err == nil {
-		size = info.Size()
-	}
+	size, _ := f.Seek(0, io.SeekEnd)           // a file from a rootless container refuses stat
 	b, _ := p.u.binaries.Load(f, size, m.Path) // nil unless it is ELF
 	return b
 }
