@@ -60,7 +60,9 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 		n.addMissing(part, missing)
 	}
 	n.complete = n.readHostAndLogs(ctx, request)
-	if request.Samples < 2 || len(n.targets) == 0 {
+	n.worker = found.Worker
+	// A node without ranks may still have the job's script on it.
+	if request.Samples < 2 || len(n.targets) == 0 && !found.HasBystanders() {
 		n.sample(ctx, part)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -83,13 +85,15 @@ type node struct {
 	inspector inspect.Inspector
 	buildIDs  memo.Map[unwind.Mapping, string]            // by mapped file
 	complete  func(*snapshot.Snapshot) *snapshot.Snapshot // for the last part
+	worker    func(context.Context) string
 }
 
 // sampleRepeatedly begins with a part that already holds what discovery found.
 func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snapshot.Snapshot, emit func(*snapshot.Snapshot) error) error {
+	idle := len(n.targets) == 0
 	tests := probe.Start()
 	defer tests.Close()
-	for left := request.Samples; left > 0 && len(n.targets) > 0; left-- {
+	for left := request.Samples; left > 0 && (len(n.targets) > 0 || idle); left-- {
 		began := time.Now()
 		tests.BeforeSample(ctx)
 		samples := n.sample(ctx, part)
@@ -119,6 +123,9 @@ func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snap
 		return ctx.Err()
 	}
 	part.Hosts = append(part.Hosts, snapshot.Host{Name: n.host, Ports: ports})
+	if name := n.worker(ctx); name != "" {
+		part.Job.Facts = append(part.Job.Facts, snapshot.Fact{Name: snapshot.JobWorker, Value: name + " on " + n.host})
+	}
 	return emit(n.complete(part))
 }
 

@@ -29,6 +29,8 @@ type Selection struct {
 	Worlds    []snapshot.World
 	Missing   []snapshot.Missing // without their host
 	Node      string             // Slurm's name for it, if the job knows one
+
+	beside bystanders // for a job only
 }
 
 // Find returns the processes that a query selects.

@@ -64,6 +64,7 @@ func (s *Selection) byJob(ctx context.Context, all tree, query Query) {
 	if len(s.Processes) == 0 && len(s.Missing) == 0 && query.Loose {
 		s.addOtherGroups(all)
 	}
+	s.noteBystanders(members, query.Step)
 }
 
 // addNameless adds the tasks that do not tell their ranks, with Slurm's numbers for them if it has any.

@@ -161,9 +161,17 @@ func (p *process) launcher() *process {
 // names returns the kernel's short name, which is a script's own, and the executable's.
 func (p *process) names() []string { return []string{p.stat.Name, filepath.Base(p.executable)} }
 
-// isLauncher goes by name, but no launcher both has a rank and loads MPI without starting anything.
+// isLauncher goes by name, unless the process is an application that happens to have one such as flux.
 func (p *process) isLauncher() bool {
-	return slices.ContainsFunc(p.names(), known.IsLauncher) && (!p.mpi || len(p.children) > 0)
+	if !slices.ContainsFunc(p.names(), known.IsLauncher) {
+		return false
+	}
+	if p.stat.Forked && p.parent != nil && p.parent.stat.Name == p.stat.Name {
+		return p.parent.isLauncher()
+	}
+	// Only mpirun and its like tell a process how many ranks its host has.
+	numbered := p.id.Local > 0 && p.parent != nil && !p.parent.id.SameRank(p.id)
+	return !p.mpi && !numbered || p.hasDescendant(func(d *process) bool { return d.id.Scheme != nil && !d.id.SameRank(p.id) })
 }
 
 func (p *process) isHangdump() bool {

@@ -14,8 +14,11 @@ import (
 // job from outside it, and do not know where its ranks are.
 type overSSH struct{}
 
-func (overSSH) Routes(context.Context, *Job, Account, []string) []Route { return []Route{SSH()} }
-func (overSSH) Layout(context.Context, string) map[string]ranges.Set    { return nil }
+func (overSSH) Routes(_ context.Context, job *Job, _ Account, _ []string) []Route {
+	return []Route{sshAs(job.Group)}
+}
+
+func (overSSH) Layout(context.Context, string) map[string]ranges.Set { return nil }
 
 func notStarted(job *Job, state string) error {
 	return fmt.Errorf("job %s has not started (state %s); try again when it runs", job.ID, state)

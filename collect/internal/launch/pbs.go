@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -74,6 +75,9 @@ func pbsJob(asked string, a map[string]string) (*Job, error) {
 	job := &Job{ID: a["Job Id"], Name: a["Job_Name"], Loose: true}
 	job.Key, _, _ = strings.Cut(job.ID, ".")
 	job.Owner.Name, _, _ = strings.Cut(a["Job_Owner"], "@")
+	// OpenPBS shows egroup only to its managers. What the owner asked for is like "ocean@host,other".
+	group, _, _ := strings.Cut(a["group_list"], ",")
+	job.Group, _, _ = strings.Cut(cmp.Or(a["egroup"], group), "@")
 	state := a["job_state"]
 	switch {
 	case job.ID == "" || job.Owner.Name == "" || state == "":

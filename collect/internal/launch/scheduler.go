@@ -44,6 +44,8 @@ type Job struct {
 	// Loose says that ranks may have been started around the scheduler, by ssh, and then lack Key.
 	Loose bool
 	Owner Owner
+	// Group is the name or id of the group that it runs under, or "". It may be only the owner's word.
+	Group string
 	// Ended is the state of a job that no longer runs, such as "TIMEOUT".
 	Ended string
 	Hosts []string

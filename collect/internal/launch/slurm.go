@@ -82,7 +82,8 @@ func describe(rows []row) (*Job, error) {
 	if err1 != nil || err2 != nil || err3 != nil {
 		return nil, fmt.Errorf("cannot make sense of what squeue says of job %.40q; Slurm 20.02 or later is needed", first.id)
 	}
-	job := &Job{ID: first.shownID(), Name: first.name, Key: first.id, Owner: Owner{first.user, uint32(uid), uint32(gid)}, Logs: first.logs()}
+	job := &Job{ID: first.shownID(), Name: first.name, Key: first.id, Group: first.gid, Logs: first.logs()}
+	job.Owner = Owner{first.user, uint32(uid), uint32(gid)}
 	switch {
 	case first.waiting():
 		return nil, fmt.Errorf("job %s has not started (%s, reason: %s); try again when it runs", job.ID, strings.ToLower(first.state), first.reason)

@@ -28,7 +28,7 @@ func (slurm) Routes(ctx context.Context, job *Job, as Account, extra []string) [
 	return []Route{
 		{Transport: transport, Parallel: 8, Limit: srunLimit},
 		{Transport: transport, Alone: true, Parallel: 32, Limit: srunLimit},
-		SSH(),
+		sshAs(job.Group),
 	}
 }
 
