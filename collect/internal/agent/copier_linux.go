@@ -39,9 +39,13 @@ type copier struct {
 // copyAsleep returns nil if the thread runs, or keeps waking.
 func (c *copier) copyAsleep(before procfs.Syscall) (*stackCopy, error) {
 	for try := 0; try < 3 && before.Asleep; try++ {
+		runs := c.dir.Text("schedstat")
 		stack, err := copyStack(c.tid, c.maps, entryRegisters(before), c.farPages)
 		after, _ := c.dir.Syscall()
-		if after == before {
+		// A loop can go round during the copy, and sleep in the same place again. A
+		// transfer wakes too often to be caught still, but as a rule stays in its call.
+		still := c.dir.Text("schedstat") == runs || try > 0 && effectOfStop(c.dir, after) == harmful
+		if after == before && still {
 			if err == nil {
 				stack.asleep = after
 			}
