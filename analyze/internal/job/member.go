@@ -151,7 +151,7 @@ func (ps *Paths) memberSince(p *snapshot.Process, from int, hitsCount bool) Memb
 	m.readThreads(ps)
 	m.readMeasures(hitsCount)
 	if m.Moved && hitsCount {
-		m.restedAt = max(m.restedAt, m.lastHit())
+		m.restedAt = max(m.restedAt, m.lastHit(), m.From)
 	}
 	m.readCall()
 	m.judged = !m.bystander() && !m.ended()
