@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -151,5 +152,14 @@ func TestLogsCountOnlyForTheirOwnRun(t *testing.T) {
 		if counts := len(s.Events) == 1 && s.Events[0].World == "w"; counts != c.counts || len(s.Processes) != processes || (len(s.Warnings) == 0) != counts {
 			t.Errorf("%s: events %+v, %d processes, warnings %q", c.name, s.Events, len(s.Processes), s.Warnings)
 		}
+	}
+}
+
+func TestAPatternThatMatchesOnlyOnANodeIsNotMissing(t *testing.T) {
+	look := Look{Logs: []string{"/local/*.log", "/nowhere/*.log"}}
+	live := &snapshot.Snapshot{Events: []snapshot.Event{{Kind: snapshot.LogMatched, File: "/local/*.log"}}}
+	s := new(Target).addLogs(t.Context(), look, live, localLogs{&snapshot.Snapshot{}, look.askedLogs()})
+	if len(s.Events) > 0 || len(s.Missing) != 1 || !strings.Contains(s.Missing[0].Reason, "/nowhere/") {
+		t.Errorf("got the events %+v and the missing %+v", s.Events, s.Missing)
 	}
 }

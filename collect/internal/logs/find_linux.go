@@ -77,7 +77,8 @@ func (p Process) written(fds []int, since time.Time) (files []logFile) {
 		// The link's own mode says how the file was opened.
 		if info, err := os.Lstat(dir.Path(link)); err == nil && info.Mode()&0o200 != 0 {
 			files = append(files, logFile{
-				name: procfs.Undeleted(name), path: dir.Path(link), rank: p.Rank, since: since, follow: true, isLog: fd <= 2 || isLogName(name),
+				name: procfs.Undeleted(name), path: dir.Path(link), rank: p.Rank, since: since,
+				follow: true, isLog: fd <= 2 || isLogName(name),
 			})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"hangdump/collect/internal/scan"
 )
@@ -84,7 +85,7 @@ func isOpaque(text string, shortest int) bool {
 		return false
 	}
 	length, odd := 0, 0
-	for part := range strings.FieldsFuncSeq(text, func(c rune) bool { return c >= 128 || !scan.IsLetter(byte(c)) && !scan.IsDigit(byte(c)) }) {
+	for part := range strings.FieldsFuncSeq(text, isMark) {
 		n := oddities(strings.TrimPrefix(strings.TrimPrefix(part, "H5"), "h5")) // as all of HDF5's names begin
 		isRandom := len(part) >= shortest && isRandomPart(part, n)
 		switch {
@@ -103,6 +104,10 @@ func isOpaque(text string, shortest int) bool {
 		return 3*odd >= length
 	}
 	return length >= shortest && hasCapitals && 5*odd >= 2*length // hosts' names are in lower case
+}
+
+func isMark(c rune) bool {
+	return c >= utf8.RuneSelf || !scan.IsLetter(byte(c)) && !scan.IsDigit(byte(c))
 }
 
 // isRandomPart judges a run of letters and digits, which has so many oddities.
@@ -162,17 +167,22 @@ func hasPasswordMarks(text string) bool {
 }
 
 func isWordAndNumber(text string) bool {
-	return strings.ContainsAny(text, "0123456789") && strings.ContainsFunc(text, func(c rune) bool { return c < 128 && scan.IsLetter(byte(c)) })
+	return scan.Any(text, scan.IsDigit) && scan.Any(text, scan.IsLetter)
 }
 
-// isPath reports whether text begins as a path does. Base 64 can begin with a slash too.
+// isPath reports whether text begins as a path does.
 func isPath(text string) bool {
-	if strings.HasPrefix(text, "/") {
-		return strings.HasPrefix(text, "///") || strings.ContainsAny(text, "._-") || text == strings.ToLower(text) ||
-			4*oddities(strings.ReplaceAll(text, "/", "")) < len(text)
+	first, _, hasSlash := strings.Cut(text, "/")
+	switch {
+	case !hasSlash:
+		return false
+	case first != "":
+		isVariable := strings.HasPrefix(first, "$") && first == strings.ToUpper(first)
+		return first == "." || first == ".." || strings.HasPrefix(first, "~") || isVariable
+	case strings.HasPrefix(text, "///"), strings.ContainsAny(text, "._-"), text == strings.ToLower(text):
+		return true
 	}
-	first, _, found := strings.Cut(text, "/")
-	return found && (first == "." || first == ".." || strings.HasPrefix(first, "~") || strings.HasPrefix(first, "$") && first == strings.ToUpper(first))
+	return 4*oddities(strings.ReplaceAll(text, "/", "")) < len(text) // base 64 can begin with a slash too
 }
 
 // hasExtension reports whether text ends as the name of a file or a domain does.

@@ -28,7 +28,7 @@ func Quote(line string, limit int) string {
 }
 
 // Mask returns the line with *** in place of each secret. Cut a line only after
-// masking it, since the cut may take away what marks a secret.
+// masking it, as Quote does, since the cut may take away what marks a secret.
 func Mask(line string) string {
 	hidden := logins(line)
 	for f := range fields(line) {

@@ -3,6 +3,7 @@ package text
 import (
 	"strings"
 
+	"hangdump/collect/internal/scan"
 	"hangdump/collect/internal/secrets"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
@@ -173,6 +174,9 @@ func (f frame) model() snapshot.Frame {
 // maskedName masks a name that is no symbol or path. A line of the program's own
 // output can pass for a frame where it stands amid a trace.
 func maskedName(name string) string {
+	if scan.Span(name, isHostly) == len(name) { // as nearly all are
+		return name
+	}
 	if strings.ContainsAny(name, ` ="@`) || strings.Contains(name, "://") {
 		return secrets.Mask(name)
 	}
