@@ -58,12 +58,7 @@ func TestWaitsBeyondMPI(t *testing.T) {
 	}
 	barrier := func() rank { return at("@libgomp.so.1 region:30 GOMP_parallel@libgomp.so.1 main:6") }
 	worker := func(frames string) rank { return at(frames + " @libgomp.so.1 start_thread@libc.so.6") }
-	asleep := func(r rank) rank {
-		for i := range r.Threads[0].Samples {
-			r.Threads[0].Samples[i].CPU, r.Threads[0].Samples[i].State = 0, snapshot.Sleeping
-		}
-		return r
-	}
+	asleep := rank.asleep
 	gloo := in("epoll_wait loop start_thread")
 	for _, sample := range gloo.Threads[0].Samples {
 		*sample.Stack.Frames[1] = snapshot.Frame{Function: "gloo::transport::tcp::Loop::run"}
@@ -88,9 +83,12 @@ func TestWaitsBeyondMPI(t *testing.T) {
 		{"PyTorch", "straggler possible 0", "gpu blocked", "called in log (train.py:9)", jobOf(item(), reduce(), reduce())},
 		{"torch.distributed", "stuck-in-call possible", "blocked", "in all_reduce at train.py:12", jobOf(reduce(), reduce())},
 		{"PyTorch's own threads", "straggler possible 0", "sleeping blocked", "and sleeps in nanosleep", jobOf(sleeping().beside(gloo), reduce(), reduce())},
+		{"two lines of one Python function", "unknown possible", "sleeping", "Rank 1 sleeps in nanosleep, called in step (t.py:7)", jobOf(
+			asleep(at("nanosleep step@t.py:5")), asleep(at("nanosleep step@t.py:7")),
+		)},
 		{"a team without MPI", "unknown possible", "running", "thread 2 has not arrived", unranked(jobOf(barrier().beside(asleep(worker("nanosleep nap:50 region:28")))))},
 		{"idle workers that spin", "unknown possible", "sleeping", "sleeps", unranked(jobOf(sleeping().beside(worker(""))))},
-		{"a Python thread that may yet send", "stuck-in-call possible", "blocked", "install py-spy", jobOf(
+		{"a Python thread that may yet send", "stuck-in-call possible", "blocked", "another thread", jobOf(
 			calling("MPI_Recv", from(1, 1)).beside(at("_PyEval_EvalFrameDefault@python3.11 start_thread@libc.so.6")),
 			at("MPI_Recv @MPI.cpython-311.so _PyEval_EvalFrameDefault@python3.11").awaiting(from(0, 1)),
 		)},

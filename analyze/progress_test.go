@@ -38,6 +38,13 @@ func (r rank) hit(call string, rest time.Duration) rank {
 	return r
 }
 
+func (r rank) asleep() rank {
+	for i := range r.Threads[0].Samples {
+		r.Threads[0].Samples[i].CPU, r.Threads[0].Samples[i].State = 0, snapshot.Sleeping
+	}
+	return r
+}
+
 func (r rank) blockedOn(kind snapshot.BlockKind) rank {
 	r.Threads[0].Block = &snapshot.Block{Kind: kind}
 	return r
@@ -123,6 +130,9 @@ func TestHungOnlyOnProof(t *testing.T) {
 		{"a thread whose stack is cut", "stalled", "deadlock certain 0-1", "whose it is", []rank{recv(1), recv(0).beside(cut)}},
 		{"a lambda without lines", "stalled", "stuck-in-call possible", "thread", []rank{recv(1), recv(0).beside(unread)}},
 		{"a thread named like a helper", "stalled", "stuck-in-call possible", "thread", []rank{recv(1), recv(0).beside(in("async_thread@app:3 start_thread@libc.so.6").placed())}},
+		{"a timer of Python's", "stalled", "deadlock possible 0-1", "thread", []rank{
+			recv(1), recv(0).beside(sleeping().at("wait@/lib/python3.12/threading.py:3 run@/lib/python3.12/threading.py:9").asleep()),
+		}},
 		{"a helper", "hung", "deadlock certain 0-1", "", []rank{recv(1), recv(0).beside(in("progress_engine@libpmix.so.2 start_thread@libc.so.6").placed())}},
 		{"functions named like a launcher's", "stalled", "straggler possible 1", "outside MPI", []rank{recv(1), in("HYD_step:3 srun:2 main:1")}},
 

@@ -38,3 +38,6 @@ const JobWorker FactName = "worker-beside-ranks"
 
 // HandledSignal is the fact of a live process that names the signal whose handler it is in.
 const HandledSignal FactName = "handled-signal"
+
+// UncaughtException is the fact of a process that names the type of the exception which ended its Python program.
+const UncaughtException FactName = "uncaught-exception"

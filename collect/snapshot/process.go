@@ -116,14 +116,16 @@ type BlockKind string
 
 // The things that a thread can wait for.
 const (
-	OnFile     BlockKind = "file"
-	OnPipe     BlockKind = "pipe"
-	OnSocket   BlockKind = "socket"
-	OnStdin    BlockKind = "stdin"
-	OnChild    BlockKind = "child"
-	OnFileLock BlockKind = "file-lock"
-	OnMutex    BlockKind = "mutex"
-	OnKernel   BlockKind = "kernel" // an uninterruptible wait for something that has no name
+	OnFile       BlockKind = "file"
+	OnPipe       BlockKind = "pipe"
+	OnSocket     BlockKind = "socket"
+	OnStdin      BlockKind = "stdin"
+	OnChild      BlockKind = "child"
+	OnFileLock   BlockKind = "file-lock"
+	OnMutex      BlockKind = "mutex"
+	OnGIL        BlockKind = "gil"         // Python's; its holder is the Owner
+	OnPythonLock BlockKind = "python-lock" // which its queues, events and joins are made of
+	OnKernel     BlockKind = "kernel"      // an uninterruptible wait for something that has no name
 )
 
 // A Connection is a TCP connection of a process that gets no answer.

@@ -8,7 +8,7 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// PythonModule is the module of the frames that py-spy reads from a live rank.
+// PythonModule is the module of the frames of Python code that are read from memory.
 const PythonModule = "[python]"
 
 // IsPython reports whether a frame is one of Python code.
@@ -64,4 +64,26 @@ func pythonOwner(f *snapshot.Frame) Owner {
 		return GPU
 	}
 	return Library
+}
+
+// A PythonWait is what a thread that sleeps on one of Python's locks is there for.
+type PythonWait string
+
+// ForThread is the wait in a join, and that at the interpreter's end.
+const ForThread PythonWait = "another thread to end"
+
+var pythonWaits = map[string]PythonWait{
+	"queue.py get": "a queue", "queue.py put": "room in a queue", "queue.py join": "a queue to be emptied",
+	"threading.py wait": "an event or a condition", "threading.py join": ForThread, "threading.py _shutdown": ForThread,
+	"_base.py result": "a future", "_base.py wait": "a future",
+}
+
+// PythonWaitIn goes by the outermost of the standard library's frames above such a lock.
+func PythonWaitIn(frames []*snapshot.Frame) PythonWait {
+	for _, f := range slices.Backward(frames) {
+		if wait, ok := pythonWaits[path.Base(f.File)+" "+f.Function]; ok {
+			return wait
+		}
+	}
+	return "a lock"
 }

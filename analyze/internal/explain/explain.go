@@ -14,7 +14,6 @@ type scene struct{ *verdict.Scene }
 var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteLog,
 	noteTeam,
-	notePython,
 	noteSetup,
 	noteNetwork,
 	noteInstallations,

@@ -27,6 +27,10 @@ func classify(members Group) []*Class {
 		if m.inOperation() {
 			return classKey{path: m.Path.site, stopped: m.State == Stopped}
 		}
+		// A line of Python says what a call site does in compiled code, unless the rank only passes through it.
+		if m.Path.Python && m.Poll == "" && (m.Path.Own > 0 || m.State != Running) {
+			return classKey{m.Path.site, "", m.State == Stopped, m.State == OnGPU}
+		}
 		return classKey{m.Path.function, m.Poll, m.State == Stopped, m.State == OnGPU}
 	}) {
 		class := &Class{Members: group, Sample: group[0], State: group[0].State}

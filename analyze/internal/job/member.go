@@ -193,7 +193,7 @@ func (m *Member) readThreads(ps *Paths) {
 		}
 	}
 	m.Moved, m.Threaded, m.Busy = m.restedAt > 0, own > 1, active > 1
-	if m.State == Sleeping && running {
+	if m.State == Sleeping && running && !m.OnPythonsLock() {
 		m.State = Running
 	}
 	for i := 0; m.Threaded && i < len(p.Threads); i++ {
@@ -210,7 +210,7 @@ func (m *Member) readOtherThread(t *Thread) {
 	if t.Path.Within == known.OpenMP && t.Steady {
 		return
 	}
-	onMutex := t.Block != nil && t.Block.Kind == snapshot.OnMutex
+	onMutex := t.Block != nil && t.Block.Kind == snapshot.OnMutex || t.OnPythonsLock()
 	sleep := m.SleepOf(t.TID)
 	lasting := sleep == Lasting || sleep == Unmeasured && t.Block != nil && t.State != Running
 	m.Restless = m.Restless || !lasting || !t.Steady || t.Waiting()

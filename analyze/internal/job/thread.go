@@ -63,6 +63,11 @@ func (t *Thread) inOperation() bool {
 // Waiting reports whether the thread waits for other ranks.
 func (t *Thread) Waiting() bool { return t.State == Blocked || t.State == Polling }
 
+// OnPythonsLock reports whether the thread last slept on the GIL, or on a lock of a Python program.
+func (t *Thread) OnPythonsLock() bool {
+	return t.Block != nil && (t.Block.Kind == snapshot.OnGIL || t.Block.Kind == snapshot.OnPythonLock)
+}
+
 // AtBarrier reports whether the thread stands at a barrier of OpenMP.
 func (t *Thread) AtBarrier() bool {
 	p := t.Path
@@ -77,7 +82,7 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 	var first, last *snapshot.Sample
 	var latest, poll *Path
 	var stack *snapshot.Stack
-	ran, offGPU, owned := false, false, false
+	ran, offGPU, owned, oneLine := false, false, false, true
 	for i := range samples {
 		sample := &samples[i]
 		if sample.State == snapshot.Absent {
@@ -100,13 +105,14 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		}
 		owned = owned || !path.Unowned
 		offGPU = offGPU || path.Within != known.GPU || path.InMPI
-		// A sample that py-spy missed cannot be compared with one that it read.
+		// A sample whose Python frames were not read cannot be compared with one that has them.
 		if latest != nil && latest.Call == path.Call && (latest.Python && path.Interpreted || latest.Interpreted && path.Python) {
 			if !path.Python {
 				continue
 			}
 			latest = nil
 		}
+		oneLine = oneLine && path.Own > 0 && (latest == nil || latest.site == path.site)
 		if latest != nil && latest.Place() != path.Place() {
 			t.Steady = false
 			if hasLeft(latest.outer(), path.outer()) {
@@ -131,13 +137,17 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 	t.CalledBack = t.CalledBack || latest != nil && !owned && p.Origin == snapshot.Live && len(samples) > 1
 	t.Ticks = max(last.CPU, first.CPU) - first.CPU
 	t.State = t.state(last.State, ran, len(samples) > 1)
+	// A thread that waits for the GIL wakes every few milliseconds to ask for it again.
+	if t.State == Running && t.OnPythonsLock() && oneLine {
+		t.State = Sleeping
+	}
 	// Whether its CPU spins or sleeps meanwhile is only the driver's choice.
 	if latest != nil && !offGPU && t.State != Stopped && last.State != snapshot.Zombie {
 		t.State = OnGPU
 	}
 	gone := samples[len(samples)-1].State == snapshot.Absent
 	// A thread with no frame of the application's can still work for it, in Python or in an I/O library.
-	serves := t.Path.Interpreted || t.Path.Within == known.Library && t.State != Sleeping || t.Path.InApplication && p.Origin == snapshot.Live
+	serves := t.Path.Interpreted || t.Path.Within == known.Library && t.State != Sleeping || (t.Path.InApplication || t.Path.Python) && p.Origin == snapshot.Live
 	foreign := index > 0 && latest != nil && t.Path.Call == "" && t.Path.Own == len(t.Path.Frames) && t.Path.Handler < 0
 	t.Idle = gone || t.Path.Helper || foreign && !serves
 	if t.Idle && t.State == Blocked && last.State == snapshot.Sleeping {
@@ -207,7 +217,7 @@ func (t *Thread) onIO(kernel snapshot.State) bool {
 		return kernel == snapshot.Uninterruptible
 	}
 	switch t.Block.Kind {
-	case snapshot.OnMutex, snapshot.OnFileLock:
+	case snapshot.OnMutex, snapshot.OnFileLock, snapshot.OnGIL, snapshot.OnPythonLock:
 		return false
 	case snapshot.OnFile, snapshot.OnKernel:
 		return true

@@ -109,7 +109,7 @@ func (a *Assessment) mayStopPolling(m *job.Member) bool {
 
 // isFed reports whether a rank that seems blocked on a pipe, file or socket is in one short call after another.
 func isFed(m *job.Member) bool {
-	return !m.Waiting() && m.Block != nil && m.SleepOf(m.TID) == job.Woken
+	return !m.Waiting() && m.Block != nil && !m.OnPythonsLock() && m.SleepOf(m.TID) == job.Woken
 }
 
 // mayTransfer reports whether a waiting rank's data may be on its way, and be much.

@@ -68,7 +68,8 @@ func (s *Scene) holder(m *job.Member) job.Thread {
 	if _, late := m.Team(s.Paths); len(late) > 0 {
 		return late[0]
 	}
-	if !m.Threaded || m.Block != nil || m.State == job.IO || isOnGPU(m) {
+	joins := m.OnPythonsLock() && known.PythonWaitIn(m.Path.Frames[:m.Path.Own]) == known.ForThread
+	if !m.Threaded || m.Block != nil && !joins || m.State == job.IO || isOnGPU(m) {
 		return m.Thread
 	}
 	threads := m.Threads(s.Paths)
@@ -81,7 +82,7 @@ func (s *Scene) holder(m *job.Member) job.Thread {
 		if t.State == job.Running || t.State == job.OnGPU {
 			return t
 		}
-		if t.Block != nil && holder.Block == nil || holder.Path.Within == known.OpenMP {
+		if t.Block != nil && holder.Block == nil || joins && holder.TID == m.TID || holder.Path.Within == known.OpenMP {
 			holder = t
 		}
 	}
@@ -95,7 +96,7 @@ func (s *Scene) holdKind(m *job.Member) Kind {
 		return IOStall
 	case t.State == job.Running || t.State == job.OnGPU || t.State == job.Unknown:
 		return Straggler
-	case t.Block != nil && (t.Block.Kind == snapshot.OnMutex || t.Block.Kind == snapshot.OnFileLock), t.Path.Sleep == known.SleepLock:
+	case t.Block != nil && (t.Block.Kind == snapshot.OnMutex || t.Block.Kind == snapshot.OnFileLock), t.OnPythonsLock(), t.Path.Sleep == known.SleepLock:
 		if t.Steady {
 			return LockWait
 		}

@@ -28,6 +28,7 @@ type rule func(*Scene) []finding
 var failures = []rule{
 	startupInLog,
 	crash,
+	uncaught,
 	stopped,
 	startup,
 	unanswered,

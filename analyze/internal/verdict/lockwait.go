@@ -40,6 +40,10 @@ func (s *Scene) describeLock(f *finding) {
 	m := f.Culprits[0]
 	chain, cycle := s.lockChain(m)
 	first, last := chain[0], chain[len(chain)-1]
+	if first.OnPythonsLock() {
+		s.describePythonWait(f, first)
+		return
+	}
 	block := blockOf(first)
 	f.Summary = words.Sentence(words.WhoDoes(f.Culprits, "waits", "wait") + " for a lock")
 	subject := words.WhoThere(f.Culprits[:1], "waits", "")

@@ -25,7 +25,7 @@ func spin(s *Scene) []finding {
 		_, late := m.Team(s.Paths)
 		for _, t := range m.Threads(s.Paths) {
 			// These burn CPU only as their way to wait.
-			if t.State == job.OnGPU || t.Path.Within == known.Communication || t.Path.Helper || t.Path.Within == known.OpenMP && (t.Idle || len(late) > 0) {
+			if t.State == job.OnGPU || t.OnPythonsLock() || t.Path.Within == known.Communication || t.Path.Helper || t.Path.Within == known.OpenMP && (t.Idle || len(late) > 0) {
 				continue
 			}
 			// On a crowded host a spinning thread gets little CPU, but it never sleeps.

@@ -51,7 +51,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if len(found.Processes) > manyRanks {
 		defer debug.SetGCPercent(debug.SetGCPercent(50))
 	}
-	n := &node{host: hostName(request, found), sampler: sampler, unwinder: unwinder, files: newFiles(), spyTime: spyLimit}
+	n := &node{host: hostName(request, found), sampler: sampler, unwinder: unwinder, files: newFiles()}
 	for _, p := range found.Processes {
 		n.targets = append(n.targets, newTarget(p))
 	}
@@ -79,8 +79,7 @@ type node struct {
 	sampler   sampler
 	unwinder  *unwind.Unwinder
 	files     *files
-	stuck     atomic.Bool   // a read of mapped memory never returned
-	spyTime   time.Duration // that py-spy gets in each sample
+	stuck     atomic.Bool // a read of mapped memory never returned
 	shared    snapshot.Interner
 	inspector inspect.Inspector
 	buildIDs  memo.Map[unwind.Mapping, string]            // by mapped file
@@ -164,10 +163,11 @@ func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*sample {
 
 	n.sampler.sample(ctx, samples)
 	n.inspect(ctx, samples)
-	n.addPython(ctx, samples)
 	for _, ps := range samples {
-		if warning := n.host + ": " + ps.warning; ps.warning != "" && !slices.Contains(part.Warnings, warning) {
-			part.Warnings = append(part.Warnings, warning)
+		for _, text := range append(ps.found.Warnings, ps.warning) {
+			if warning := n.host + ": " + text; text != "" && !slices.Contains(part.Warnings, warning) {
+				part.Warnings = append(part.Warnings, warning)
+			}
 		}
 	}
 
@@ -216,12 +216,13 @@ func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
 	ps.sampled = true
 	p := n.process(ps.target)
 	p.Times, p.Program, p.Tracer = []time.Time{ps.time}, program, ps.tracer
-	p.Facts, p.Waits = ps.handledSignal(), ps.found.Waits
+	p.Facts, p.Waits = append(ps.handledSignal(), ps.found.ProcessFacts...), ps.found.Waits
 	for _, th := range ps.threads {
 		p.Threads = append(p.Threads, snapshot.Thread{
 			TID: th.tid, Name: th.name, Block: th.block,
-			Samples: []snapshot.Sample{{Stack: cmp.Or(th.python, th.stack), CPU: th.cpu, State: th.state}},
+			Samples: []snapshot.Sample{{Stack: th.stack, CPU: th.cpu, State: th.state}},
 		})
+		ps.found.Show(&p.Threads[len(p.Threads)-1])
 	}
 	return p
 }

@@ -83,9 +83,6 @@ type thread struct {
 	trace  unwind.Trace
 	copied *stackCopy // the one that the stack is of
 	block  *snapshot.Block
-
-	// python is the stack to show in the place of the native one, which the breakpoints go by.
-	python *snapshot.Stack
 }
 
 // survey reads all that /proc shows without a stop. It comes first, or a rank

@@ -78,7 +78,7 @@ func (r *Reader) Add(name string, data *io.SectionReader) error {
 	case !hasEnv:
 		note(true, "no stack memory, so the rank is unknown; leave bit 0 of /proc/PID/coredump_filter set")
 	}
-	for _, l := range r.readThreads(&p, s, size) {
+	for _, l := range r.readThreads(name, &p, s, size) {
 		remedy := "put the one that ran beside the core"
 		switch {
 		case l.flaw == unchecked:
@@ -141,7 +141,7 @@ func program(s space, env environ.Variables) *snapshot.Program {
 }
 
 // readThreads gives p its stacks, waits and facts, and returns the loads with a flaw that they pass through.
-func (r *Reader) readThreads(p *snapshot.Process, s space, size int) (flawed []*load) {
+func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int) (flawed []*load) {
 	u := r.unwinders[s.cpu]
 	if u == nil {
 		u = unwind.New(s.cpu)
@@ -167,6 +167,11 @@ func (r *Reader) readThreads(p *snapshot.Process, s space, size int) (flawed []*
 	found := r.inspector.Read(sample)
 	for i, t := range s.threads {
 		p.Threads = append(p.Threads, snapshot.Thread{TID: t.tid, Samples: []snapshot.Sample{{Stack: found.Stacks[i]}}})
+		found.Show(&p.Threads[i])
+	}
+	p.Facts = append(p.Facts, found.ProcessFacts...)
+	for _, text := range found.Warnings {
+		r.remark(name, p, false, text)
 	}
 	p.Waits, p.Program.Facts = found.Waits, found.Facts
 	p.Program = r.interner.Program(*p.Program)

@@ -5,6 +5,7 @@ package inspect
 
 import (
 	"io"
+	"sync"
 
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/internal/inspect/mpi"
@@ -43,16 +44,23 @@ type Result struct {
 	Stacks []*snapshot.Stack // one for each thread
 	Waits  []snapshot.Wait
 	Facts  []snapshot.Fact // of its program
+
+	ProcessFacts []snapshot.Fact
+	Python       map[int]*PythonThread // by thread id
+	Warnings     []string
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
-var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPISetup}
+var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPISetup, readPython}
 
 // An Inspector holds the work that processes with the same binaries share.
 // The zero value is ready, and it is safe for concurrent use.
 type Inspector struct {
 	mpi    mpi.Reader
 	setups memo.Map[string, []snapshot.Fact] // by group
+
+	mutex  sync.Mutex
+	shared snapshot.Interner
 }
 
 // Read runs every reader on a process. What cannot be read is left out.

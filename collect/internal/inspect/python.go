@@ -1,0 +1,71 @@
+package inspect
+
+import (
+	"hangdump/collect/internal/inspect/mem"
+	"hangdump/collect/internal/inspect/python"
+	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
+)
+
+// A PythonThread is what Python adds to a thread.
+type PythonThread struct {
+	python.Thread
+	// Stack is the one to show, with Python's frames in the place of the interpreter's.
+	Stack *snapshot.Stack
+	Block *snapshot.Block // the GIL or a lock of Python's, if it sleeps on one
+}
+
+// Show gives a thread of the snapshot its Python frames and name.
+func (r *Result) Show(t *snapshot.Thread) {
+	py := r.Python[t.TID]
+	if py == nil {
+		return
+	}
+	t.Samples[0].Stack = py.Stack
+	if py.Name != "" {
+		t.Name = py.Name
+	}
+	if py.Block != nil {
+		t.Block = py.Block
+	}
+}
+
+func readPython(in *Inspector, p *Process, r *Result) {
+	threads, err := python.Read(mem.NewReader(p.Memory), p.Binaries.Program(p.Executable, known.IsInterpreter))
+	if err != nil {
+		r.Warnings = append(r.Warnings, err.Error())
+	}
+	if len(threads) == 0 {
+		return
+	}
+	natives := make([]python.Native, len(p.Threads))
+	for i, t := range p.Threads {
+		natives[i] = python.Native{TID: t.TID, Trace: t.Trace, Stack: r.Stacks[i]}
+	}
+	r.Python = map[int]*PythonThread{}
+	holder := snapshot.Block{Kind: snapshot.OnGIL}
+	for _, t := range threads {
+		i := t.Among(natives)
+		if i < 0 || r.Python[natives[i].TID] != nil {
+			continue
+		}
+		in.mutex.Lock()
+		r.Python[natives[i].TID] = &PythonThread{Thread: t, Stack: t.Merge(natives[i], &in.shared)}
+		in.mutex.Unlock()
+		if t.HoldsGIL {
+			holder.Owner, holder.OwnerName = natives[i].TID, t.Name
+		}
+		if name := t.UncaughtException(); name != "" {
+			r.ProcessFacts = append(r.ProcessFacts, snapshot.Fact{Name: snapshot.UncaughtException, Value: name})
+		}
+	}
+	for _, n := range natives {
+		switch t, kind := r.Python[n.TID], python.Awaits(n.Stack); {
+		case t == nil || t.HoldsGIL:
+		case kind == snapshot.OnGIL:
+			t.Block = &holder
+		case kind != "":
+			t.Block = &snapshot.Block{Kind: kind}
+		}
+	}
+}
