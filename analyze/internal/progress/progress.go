@@ -131,7 +131,9 @@ func (a *Assessment) Stalled() bool {
 	}
 	return a.Waiters.Any(func(m *job.Member) bool {
 		inTransfer := a.Sign == DataMoves && m.Traffic && a.mayTransfer(m)
-		return !m.Settled && !inTransfer && (m.Proven || a.graph.Stuck(m) && keptItsWait(m))
+		// Without breakpoints, data that moves may be that of a quick exchange on this very cycle.
+		unprovenCycle := a.Sign == CallsReturn && a.graph.Stuck(m) && keptItsWait(m)
+		return !m.Settled && !inTransfer && (m.Proven || unprovenCycle)
 	})
 }
 

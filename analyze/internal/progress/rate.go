@@ -185,7 +185,7 @@ func (a *Assessment) Stands(c Claim) bool {
 	case c.Premise == WaitsFormACycle && a.Sign == CallsReturn && keptTheirWaits(c.Ranks):
 		return mostWait || a.outlastsMotion(c) || len(c.Ranks[0].Times) >= manySamples
 	case a.Sign == CallsReturn:
-		return mostWait
+		return mostWait || len(a.Spinners()) > 0
 	}
 	// Data that moves may be what the waiters are there for, but not if they wait for a rank outside MPI.
 	return mostWait && c.Link == Read && c.Premise >= SuspectsBlocked

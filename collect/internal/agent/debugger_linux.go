@@ -19,6 +19,7 @@ import (
 
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/procfs"
+	"hangdump/collect/internal/secrets"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/snapshot"
 )
@@ -108,7 +109,7 @@ func (e *external) stacks(ctx context.Context, ps *sample) (map[int]*snapshot.St
 		return nil, unix.EPERM
 	case err != nil:
 		complaint, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
-		return nil, fmt.Errorf("%s printed no stack: %.200s", e.name, cmp.Or(complaint, cmp.Or(failure, err).Error()))
+		return nil, fmt.Errorf("%s printed no stack: %.200s", e.name, cmp.Or(secrets.Mask(complaint), cmp.Or(failure, err).Error()))
 	}
 	stacks := map[int]*snapshot.Stack{}
 	for _, th := range threads {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"hangdump/collect/internal/environ"
+	"hangdump/collect/internal/secrets"
 )
 
 // An Account is the user as whom commands run. The zero value is the caller.
@@ -117,5 +118,6 @@ func (c *complaints) cause() string {
 			break
 		}
 	}
-	return fmt.Sprintf("%.300s", cause)
+	// It goes into the snapshot, and a login script or a prolog may print anything.
+	return fmt.Sprintf("%.300s", secrets.Mask(string(cause)))
 }
