@@ -176,3 +176,21 @@ func TestExperiments(t *testing.T) {
 		}
 	}
 }
+
+func TestWhoReportsALostPeerIsNoSuspect(t *testing.T) {
+	for text, want := range map[string]string{
+		"Transport retry count exceeded on mlx5_0:1/IB":                "crash likely",
+		"OFI poll failed (Input/output error - UNDELIVERABLE)":         "crash likely",
+		"OFI send failed (ofi_send.h:12:MPIDI_OFI: No route to host)":  "crash likely",
+		"Assertion `retries < 3' failed":                               "crash certain 4",
+		"Fatal error in MPI_Recv: Message truncated, 8 bytes received": "crash certain 4",
+	} {
+		for _, kind := range []snapshot.EventKind{snapshot.Assertion, snapshot.FatalMPI} {
+			who := snapshot.Party{Ranks: ranges.Of(4)}
+			s := &snapshot.Snapshot{Events: []snapshot.Event{{Kind: kind, Reporter: who, About: who, Text: text}}}
+			if got := verdictOf(s); got != want {
+				t.Errorf("%s, %s: got %q, want %q", kind, text, got, want)
+			}
+		}
+	}
+}

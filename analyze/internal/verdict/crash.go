@@ -3,7 +3,6 @@ package verdict
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
@@ -116,28 +115,6 @@ func firstFailure(l events.Log) *snapshot.Event {
 		return gone
 	}
 	return told
-}
-
-// lostPeerWords are how MPI libraries say that the other side has gone.
-var lostPeerWords = []string{
-	"process failed", "process failure", "proc_failed", "proc_aborted", "connection reset", "connection closed",
-	"connection refused", "socket closed", "communication error with rank", "by peer", "by remote peer", "broken pipe",
-}
-
-// lostPeer reports whether a fatal error only says that another rank has gone.
-func lostPeer(l events.Log, e *snapshot.Event) bool {
-	if e.Kind != snapshot.FatalMPI {
-		return false
-	}
-	before, after := l.Around(e)
-	text := e.Text
-	for _, near := range slices.Concat(before[max(0, len(before)-2):], after[:min(len(after), 2*words.MaxListed)]) {
-		if (near.Kind == snapshot.Detail || near.Kind == snapshot.TransportError) && events.Agree(near.Reporter, e.Reporter) {
-			text += near.Text
-		}
-	}
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(lostPeerWords, func(words string) bool { return strings.Contains(text, words) })
 }
 
 // names reports whether a later line can say whose failure the cause was.
