@@ -24,6 +24,7 @@ type Binary struct {
 	exported func() *symbolTable
 	tables   func() []*symbolTable
 	slots    func() map[uint64]uint32
+	got      func() map[string]uint64
 	unwind   func() *unwindTable
 	separate func() *object
 	dwarf    func() *debugInfo
@@ -47,6 +48,7 @@ func newBinary(o *object, cache *Cache) *Binary {
 	})
 	b.tables = lazy(b.readTables)
 	b.slots = lazy(b.readSlots)
+	b.got = lazy(b.readGOT)
 	b.unwind = lazy(b.readUnwindTable)
 	b.separate = lazy(b.findDebugFile)
 	b.dwarf = lazy(b.readDebugInfo)

@@ -264,6 +264,7 @@ func FuzzBinary(f *testing.F) {
 		for i := 0; i < len(code); i += 5 {
 			addr := code[i].addr
 			b.Callee(addr)
+			b.Variables(addr)
 			if frames := b.Frames(addr); len(frames) == 0 || frames[len(frames)-1].Inlined {
 				t.Errorf("the frames at %#x are %+v", addr, frames)
 			}

@@ -30,16 +30,27 @@ func (b *Binary) CallSite(ret uint64) (site CallSite) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer survive()
-	for _, index := range []func() spans[uint64]{d.listed, d.unlisted} {
-		// Of several claims to the code, only one is true, and nothing shows which.
-		if claims := slices.Collect(index().covering(ret - 1)); len(claims) > 0 {
-			if u := d.unitAt(claims[0].value); u != nil && len(claims) == 1 {
-				return u.callSite(ret)
-			}
-			break
+	// Of several claims to the code, only one is true, and nothing shows which.
+	if claims := d.claims(ret - 1); len(claims) == 1 {
+		if u := d.unitAt(claims[0]); u != nil {
+			return u.callSite(ret)
 		}
 	}
 	return site
+}
+
+// claims returns the sorted offsets of the units that say that they hold an address.
+func (d *debugInfo) claims(addr uint64) (offsets []uint64) {
+	for _, index := range []func() spans[uint64]{d.listed, d.unlisted} {
+		for claim := range index().covering(addr) {
+			offsets = append(offsets, claim.value)
+		}
+		if len(offsets) > 0 {
+			break
+		}
+	}
+	slices.Sort(offsets)
+	return offsets
 }
 
 func (u *unit) callSite(ret uint64) (site CallSite) {

@@ -2,8 +2,11 @@ package symbolize
 
 import (
 	"cmp"
+	"debug/elf"
 	"slices"
 	"sync"
+
+	"github.com/go-delve/delve/pkg/dwarf/godwarf"
 )
 
 // debugInfo is the DWARF of one file, read one unit at a time. debug/dwarf
@@ -11,13 +14,16 @@ import (
 // it answers, which for a large program is gigabytes and seconds; and it cannot
 // follow dwz. So only its line table reader is used. A nil debugInfo is empty.
 type debugInfo struct {
-	info, abbrev, aranges, line, str, lineStr, strOffsets, addr, ranges, rngLists *section
+	info, abbrev, aranges, line, str, lineStr, strOffsets, addr, ranges, rngLists, loc, locLists *section
 
+	machine     elf.Machine
 	supplement  func() *debugInfo
 	lineStrings func() []byte
 	starts      func() []uint64      // the offset of every unit
 	listed      func() spans[uint64] // unit offsets by address, from .debug_aranges
 	unlisted    func() spans[uint64] // the same for the units that it leaves out
+	addresses   func() *godwarf.DebugAddrSection
+	definitions func() *definitions
 
 	mu    sync.Mutex // guards units and all in them, and those of the supplement
 	units map[uint64]*unit
@@ -47,6 +53,8 @@ func newDebugInfo(o *object) *debugInfo {
 		line: o.section(".debug_line"), str: o.section(".debug_str"), lineStr: o.section(".debug_line_str"),
 		strOffsets: o.section(".debug_str_offsets"), addr: o.section(".debug_addr"),
 		ranges: o.section(".debug_ranges"), rngLists: o.section(".debug_rnglists"),
+		loc: o.section(".debug_loc"), locLists: o.section(".debug_loclists"),
+		machine:    o.elf.Machine,
 		supplement: func() *debugInfo { return nil },
 		units:      map[uint64]*unit{},
 	}
@@ -54,6 +62,8 @@ func newDebugInfo(o *object) *debugInfo {
 	d.starts = lazy(d.readStarts)
 	d.listed = lazy(d.readAranges)
 	d.unlisted = lazy(d.indexUnlisted)
+	d.addresses = lazy(func() *godwarf.DebugAddrSection { return godwarf.ParseAddr(d.addr.all()) })
+	d.definitions = lazy(d.indexDefinitions)
 	return d
 }
 

@@ -69,6 +69,10 @@ type unit struct {
 
 	scopes *scopeIndex
 	lines  *lineTable
+	// For variables:
+	members map[int][]member // by the position of their structure
+	locals  map[int]Variable // by position, without their locations
+	globals *unitGlobals
 }
 
 type abbrev struct {
@@ -95,6 +99,7 @@ type entry struct {
 
 	name, linkageName, origin, specification value
 	low, high, ranges, callFile, callLine    value
+	sibling                                  value
 	// Of a unit's first entry.
 	dir, lines, addrBase, strOffsetsBase, rngListsBase value
 }
@@ -134,7 +139,7 @@ func (d *debugInfo) readAbbrevs(offset uint64) (table map[uint64]*abbrev) {
 					break
 				}
 				if f.form == formImplicitConst {
-					f.n = c.uleb()
+					f.n = c.sleb()
 				}
 				a.fields = append(a.fields, f)
 			}
@@ -165,6 +170,8 @@ func (u *unit) next(c *cursor, e *entry) bool {
 			e.origin = v
 		case dwarf.AttrSpecification:
 			e.specification = v
+		case dwarf.AttrSibling:
+			e.sibling = v
 		case dwarf.AttrLowpc:
 			e.low = v
 		case dwarf.AttrHighpc:
@@ -214,7 +221,9 @@ func (u *unit) decode(c *cursor, v value) value {
 		fallthrough
 	case formStrp, formLineStrp, formSecOffset, formStrpSup, formGNURefAlt, formGNUStrpAlt:
 		v.n = c.uint(u.offsetSize)
-	case formSdata, formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx:
+	case formSdata:
+		v.n = c.sleb()
+	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx:
 		v.n = c.uleb()
 	case formString:
 		v.n = uint64(c.pos)

@@ -138,7 +138,6 @@ func (c *cursor) uint(size int) (v uint64) {
 	return v
 }
 
-// uleb also skips a signed number.
 func (c *cursor) uleb() (v uint64) {
 	for shift := 0; c.more(); shift += 7 {
 		b := c.data[c.pos]
@@ -150,6 +149,16 @@ func (c *cursor) uleb() (v uint64) {
 	}
 	c.short = true
 	return 0
+}
+
+// sleb returns a signed number's two's complement.
+func (c *cursor) sleb() uint64 {
+	start := c.pos
+	v := c.uleb()
+	if bits := 7 * (c.pos - start); !c.short && bits < 64 && c.data[c.pos-1]&0x40 != 0 {
+		v |= math.MaxUint64 << bits
+	}
+	return v
 }
 
 func (c *cursor) cstring() []byte {
