@@ -57,6 +57,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 			return Missing{Kind: MissingKind(d.text(m.Kind)), World: d.text(m.World), Ranks: d.set(m.Ranks), Hosts: d.texts(m.Hosts), Reason: d.text(m.Reason)}
 		}),
 		Warnings: d.texts(file.Warnings),
+		Values:   d.getValues(),
 	}
 	if job.Time != 0 {
 		s.Job.Time = moment(job.Time)

@@ -77,6 +77,7 @@ func encode(s *Snapshot) *pb.Snapshot {
 		return &pb.Missing{Kind: e.text(string(m.Kind)), World: e.text(m.World), Ranks: e.text(m.Ranks.String()), Hosts: e.texts(m.Hosts), Reason: e.text(m.Reason)}
 	})
 	file.Warnings = e.texts(s.Warnings)
+	e.putValues(s.Values)
 	return file
 }
 

@@ -37,6 +37,7 @@ func Merge(parts ...*Snapshot) *Snapshot {
 		s.Events = appendNew(s.Events, part.Events, events)
 		s.Missing = appendNew(s.Missing, part.Missing, missing)
 		s.Warnings = appendNew(s.Warnings, part.Warnings, warnings)
+		s.Values = append(s.Values, part.Values...)
 	}
 	s.Processes = mergeProcesses(parts)
 	return s

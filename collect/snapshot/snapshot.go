@@ -22,6 +22,7 @@ type Snapshot struct {
 	Events    []Event // in the order in which they were logged
 	Missing   []Missing
 	Warnings  []string
+	Values    []ValueTable // only where they were asked for
 }
 
 // A Job is what the scheduler knows.

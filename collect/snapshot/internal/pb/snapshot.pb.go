@@ -34,26 +34,30 @@ const (
 )
 
 type Snapshot struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Strings       [][]byte               `protobuf:"bytes,1,rep,name=strings,proto3" json:"strings,omitempty"` // bytes, since paths need not be UTF-8
-	Job           *Job                   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	Worlds        []*World               `protobuf:"bytes,3,rep,name=worlds,proto3" json:"worlds,omitempty"`
-	Hosts         []*Host                `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Modules       []*Module              `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
-	Frames        []*Frame               `protobuf:"bytes,6,rep,name=frames,proto3" json:"frames,omitempty"`
-	Stacks        []*Stack               `protobuf:"bytes,7,rep,name=stacks,proto3" json:"stacks,omitempty"`
-	Programs      []*Program             `protobuf:"bytes,8,rep,name=programs,proto3" json:"programs,omitempty"`
-	Comms         []*Comm                `protobuf:"bytes,9,rep,name=comms,proto3" json:"comms,omitempty"`
-	Schedules     []*Schedule            `protobuf:"bytes,10,rep,name=schedules,proto3" json:"schedules,omitempty"`
-	Blocks        []*Block               `protobuf:"bytes,11,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	Details       []*Detail              `protobuf:"bytes,12,rep,name=details,proto3" json:"details,omitempty"`
-	Events        []*Event               `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
-	Missing       []*Missing             `protobuf:"bytes,14,rep,name=missing,proto3" json:"missing,omitempty"`
-	Warnings      []uint32               `protobuf:"varint,15,rep,packed,name=warnings,proto3" json:"warnings,omitempty"`
-	Processes     *Processes             `protobuf:"bytes,16,opt,name=processes,proto3" json:"processes,omitempty"`
-	Threads       *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
-	Waits         *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
-	Measures      *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Strings   [][]byte               `protobuf:"bytes,1,rep,name=strings,proto3" json:"strings,omitempty"` // bytes, since paths need not be UTF-8
+	Job       *Job                   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Worlds    []*World               `protobuf:"bytes,3,rep,name=worlds,proto3" json:"worlds,omitempty"`
+	Hosts     []*Host                `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Modules   []*Module              `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
+	Frames    []*Frame               `protobuf:"bytes,6,rep,name=frames,proto3" json:"frames,omitempty"`
+	Stacks    []*Stack               `protobuf:"bytes,7,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	Programs  []*Program             `protobuf:"bytes,8,rep,name=programs,proto3" json:"programs,omitempty"`
+	Comms     []*Comm                `protobuf:"bytes,9,rep,name=comms,proto3" json:"comms,omitempty"`
+	Schedules []*Schedule            `protobuf:"bytes,10,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Blocks    []*Block               `protobuf:"bytes,11,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	Details   []*Detail              `protobuf:"bytes,12,rep,name=details,proto3" json:"details,omitempty"`
+	Events    []*Event               `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
+	Missing   []*Missing             `protobuf:"bytes,14,rep,name=missing,proto3" json:"missing,omitempty"`
+	Warnings  []uint32               `protobuf:"varint,15,rep,packed,name=warnings,proto3" json:"warnings,omitempty"`
+	Processes *Processes             `protobuf:"bytes,16,opt,name=processes,proto3" json:"processes,omitempty"`
+	Threads   *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
+	Waits     *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
+	Measures  *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
+	// Only with --save-values.
+	Variables     []*Variable   `protobuf:"bytes,40,rep,name=variables,proto3" json:"variables,omitempty"`
+	ValueTables   []*ValueTable `protobuf:"bytes,41,rep,name=value_tables,json=valueTables,proto3" json:"value_tables,omitempty"`
+	ValueRows     *ValueRows    `protobuf:"bytes,42,opt,name=value_rows,json=valueRows,proto3" json:"value_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +221,27 @@ func (x *Snapshot) GetWaits() *Waits {
 func (x *Snapshot) GetMeasures() *Measures {
 	if x != nil {
 		return x.Measures
+	}
+	return nil
+}
+
+func (x *Snapshot) GetVariables() []*Variable {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *Snapshot) GetValueTables() []*ValueTable {
+	if x != nil {
+		return x.ValueTables
+	}
+	return nil
+}
+
+func (x *Snapshot) GetValueRows() *ValueRows {
+	if x != nil {
+		return x.ValueRows
 	}
 	return nil
 }
@@ -2118,11 +2143,279 @@ func (x *Measures) GetLast() []byte {
 	return nil
 }
 
+type Variable struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          uint32                 `protobuf:"varint,1,opt,name=name,proto3" json:"name,omitempty"`
+	Function      uint32                 `protobuf:"varint,2,opt,name=function,proto3" json:"function,omitempty"`
+	File          uint32                 `protobuf:"varint,3,opt,name=file,proto3" json:"file,omitempty"`
+	Line          int64                  `protobuf:"varint,4,opt,name=line,proto3" json:"line,omitempty"`
+	Scope         uint32                 `protobuf:"varint,5,opt,name=scope,proto3" json:"scope,omitempty"`
+	Indirect      bool                   `protobuf:"varint,6,opt,name=indirect,proto3" json:"indirect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Variable) Reset() {
+	*x = Variable{}
+	mi := &file_snapshot_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Variable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Variable) ProtoMessage() {}
+
+func (x *Variable) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Variable.ProtoReflect.Descriptor instead.
+func (*Variable) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Variable) GetName() uint32 {
+	if x != nil {
+		return x.Name
+	}
+	return 0
+}
+
+func (x *Variable) GetFunction() uint32 {
+	if x != nil {
+		return x.Function
+	}
+	return 0
+}
+
+func (x *Variable) GetFile() uint32 {
+	if x != nil {
+		return x.File
+	}
+	return 0
+}
+
+func (x *Variable) GetLine() int64 {
+	if x != nil {
+		return x.Line
+	}
+	return 0
+}
+
+func (x *Variable) GetScope() uint32 {
+	if x != nil {
+		return x.Scope
+	}
+	return 0
+}
+
+func (x *Variable) GetIndirect() bool {
+	if x != nil {
+		return x.Indirect
+	}
+	return false
+}
+
+type ValueTable struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	World         uint32                 `protobuf:"varint,1,opt,name=world,proto3" json:"world,omitempty"`
+	Host          uint32                 `protobuf:"varint,2,opt,name=host,proto3" json:"host,omitempty"`
+	Time          int64                  `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	Rows          uint32                 `protobuf:"varint,4,opt,name=rows,proto3" json:"rows,omitempty"` // how many of ValueRows are this table's
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueTable) Reset() {
+	*x = ValueTable{}
+	mi := &file_snapshot_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueTable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueTable) ProtoMessage() {}
+
+func (x *ValueTable) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueTable.ProtoReflect.Descriptor instead.
+func (*ValueTable) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *ValueTable) GetWorld() uint32 {
+	if x != nil {
+		return x.World
+	}
+	return 0
+}
+
+func (x *ValueTable) GetHost() uint32 {
+	if x != nil {
+		return x.Host
+	}
+	return 0
+}
+
+func (x *ValueTable) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *ValueTable) GetRows() uint32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+type ValueRows struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Variable      []byte                 `protobuf:"bytes,1,opt,name=variable,proto3" json:"variable,omitempty"` // delta
+	Kind          []byte                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	Bits          []byte                 `protobuf:"bytes,3,opt,name=bits,proto3" json:"bits,omitempty"`
+	Label         []byte                 `protobuf:"bytes,4,opt,name=label,proto3" json:"label,omitempty"`
+	MaxKind       []byte                 `protobuf:"bytes,5,opt,name=max_kind,json=maxKind,proto3" json:"max_kind,omitempty"`
+	MaxBits       []byte                 `protobuf:"bytes,6,opt,name=max_bits,json=maxBits,proto3" json:"max_bits,omitempty"`
+	Trend         []byte                 `protobuf:"bytes,7,opt,name=trend,proto3" json:"trend,omitempty"`
+	Uses          []byte                 `protobuf:"bytes,8,opt,name=uses,proto3" json:"uses,omitempty"`
+	Ranks         []byte                 `protobuf:"bytes,9,opt,name=ranks,proto3" json:"ranks,omitempty"` // delta
+	Pid           []byte                 `protobuf:"bytes,10,opt,name=pid,proto3" json:"pid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueRows) Reset() {
+	*x = ValueRows{}
+	mi := &file_snapshot_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueRows) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueRows) ProtoMessage() {}
+
+func (x *ValueRows) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueRows.ProtoReflect.Descriptor instead.
+func (*ValueRows) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ValueRows) GetVariable() []byte {
+	if x != nil {
+		return x.Variable
+	}
+	return nil
+}
+
+func (x *ValueRows) GetKind() []byte {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *ValueRows) GetBits() []byte {
+	if x != nil {
+		return x.Bits
+	}
+	return nil
+}
+
+func (x *ValueRows) GetLabel() []byte {
+	if x != nil {
+		return x.Label
+	}
+	return nil
+}
+
+func (x *ValueRows) GetMaxKind() []byte {
+	if x != nil {
+		return x.MaxKind
+	}
+	return nil
+}
+
+func (x *ValueRows) GetMaxBits() []byte {
+	if x != nil {
+		return x.MaxBits
+	}
+	return nil
+}
+
+func (x *ValueRows) GetTrend() []byte {
+	if x != nil {
+		return x.Trend
+	}
+	return nil
+}
+
+func (x *ValueRows) GetUses() []byte {
+	if x != nil {
+		return x.Uses
+	}
+	return nil
+}
+
+func (x *ValueRows) GetRanks() []byte {
+	if x != nil {
+		return x.Ranks
+	}
+	return nil
+}
+
+func (x *ValueRows) GetPid() []byte {
+	if x != nil {
+		return x.Pid
+	}
+	return nil
+}
+
 var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xb0\a\n" +
+	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xea\b\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\astrings\x18\x01 \x03(\fR\astrings\x12(\n" +
 	"\x03job\x18\x02 \x01(\v2\x16.hangdump.snapshot.JobR\x03job\x120\n" +
@@ -2143,7 +2436,11 @@ const file_snapshot_proto_rawDesc = "" +
 	"\tprocesses\x18\x10 \x01(\v2\x1c.hangdump.snapshot.ProcessesR\tprocesses\x124\n" +
 	"\athreads\x18\x11 \x01(\v2\x1a.hangdump.snapshot.ThreadsR\athreads\x12.\n" +
 	"\x05waits\x18\x12 \x01(\v2\x18.hangdump.snapshot.WaitsR\x05waits\x127\n" +
-	"\bmeasures\x18\x13 \x01(\v2\x1b.hangdump.snapshot.MeasuresR\bmeasures\"i\n" +
+	"\bmeasures\x18\x13 \x01(\v2\x1b.hangdump.snapshot.MeasuresR\bmeasures\x129\n" +
+	"\tvariables\x18( \x03(\v2\x1b.hangdump.snapshot.VariableR\tvariables\x12@\n" +
+	"\fvalue_tables\x18) \x03(\v2\x1d.hangdump.snapshot.ValueTableR\vvalueTables\x12;\n" +
+	"\n" +
+	"value_rows\x18* \x01(\v2\x1c.hangdump.snapshot.ValueRowsR\tvalueRows\"i\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\rR\x04name\x12\x14\n" +
@@ -2310,7 +2607,32 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04call\x18\x04 \x01(\fR\x04call\x12\x16\n" +
 	"\x06window\x18\x05 \x01(\fR\x06window\x12\x14\n" +
 	"\x05count\x18\x06 \x01(\fR\x05count\x12\x12\n" +
-	"\x04last\x18\a \x01(\fR\x04lastB'Z%hangdump/collect/snapshot/internal/pbb\x06proto3"
+	"\x04last\x18\a \x01(\fR\x04last\"\x94\x01\n" +
+	"\bVariable\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\rR\x04name\x12\x1a\n" +
+	"\bfunction\x18\x02 \x01(\rR\bfunction\x12\x12\n" +
+	"\x04file\x18\x03 \x01(\rR\x04file\x12\x12\n" +
+	"\x04line\x18\x04 \x01(\x03R\x04line\x12\x14\n" +
+	"\x05scope\x18\x05 \x01(\rR\x05scope\x12\x1a\n" +
+	"\bindirect\x18\x06 \x01(\bR\bindirect\"^\n" +
+	"\n" +
+	"ValueTable\x12\x14\n" +
+	"\x05world\x18\x01 \x01(\rR\x05world\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\rR\x04host\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04rows\x18\x04 \x01(\rR\x04rows\"\xed\x01\n" +
+	"\tValueRows\x12\x1a\n" +
+	"\bvariable\x18\x01 \x01(\fR\bvariable\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\fR\x04kind\x12\x12\n" +
+	"\x04bits\x18\x03 \x01(\fR\x04bits\x12\x14\n" +
+	"\x05label\x18\x04 \x01(\fR\x05label\x12\x19\n" +
+	"\bmax_kind\x18\x05 \x01(\fR\amaxKind\x12\x19\n" +
+	"\bmax_bits\x18\x06 \x01(\fR\amaxBits\x12\x14\n" +
+	"\x05trend\x18\a \x01(\fR\x05trend\x12\x12\n" +
+	"\x04uses\x18\b \x01(\fR\x04uses\x12\x14\n" +
+	"\x05ranks\x18\t \x01(\fR\x05ranks\x12\x10\n" +
+	"\x03pid\x18\n" +
+	" \x01(\fR\x03pidB'Z%hangdump/collect/snapshot/internal/pbb\x06proto3"
 
 var (
 	file_snapshot_proto_rawDescOnce sync.Once
@@ -2324,32 +2646,35 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_snapshot_proto_goTypes = []any{
-	(*Snapshot)(nil),  // 0: hangdump.snapshot.Snapshot
-	(*Job)(nil),       // 1: hangdump.snapshot.Job
-	(*World)(nil),     // 2: hangdump.snapshot.World
-	(*Host)(nil),      // 3: hangdump.snapshot.Host
-	(*Interface)(nil), // 4: hangdump.snapshot.Interface
-	(*Port)(nil),      // 5: hangdump.snapshot.Port
-	(*Module)(nil),    // 6: hangdump.snapshot.Module
-	(*Frame)(nil),     // 7: hangdump.snapshot.Frame
-	(*Stack)(nil),     // 8: hangdump.snapshot.Stack
-	(*Program)(nil),   // 9: hangdump.snapshot.Program
-	(*Comm)(nil),      // 10: hangdump.snapshot.Comm
-	(*Schedule)(nil),  // 11: hangdump.snapshot.Schedule
-	(*Block)(nil),     // 12: hangdump.snapshot.Block
-	(*Detail)(nil),    // 13: hangdump.snapshot.Detail
-	(*Party)(nil),     // 14: hangdump.snapshot.Party
-	(*Event)(nil),     // 15: hangdump.snapshot.Event
-	(*Operation)(nil), // 16: hangdump.snapshot.Operation
-	(*Arg)(nil),       // 17: hangdump.snapshot.Arg
-	(*Missing)(nil),   // 18: hangdump.snapshot.Missing
-	(*Processes)(nil), // 19: hangdump.snapshot.Processes
-	(*Threads)(nil),   // 20: hangdump.snapshot.Threads
-	(*Args)(nil),      // 21: hangdump.snapshot.Args
-	(*Waits)(nil),     // 22: hangdump.snapshot.Waits
-	(*Measures)(nil),  // 23: hangdump.snapshot.Measures
+	(*Snapshot)(nil),   // 0: hangdump.snapshot.Snapshot
+	(*Job)(nil),        // 1: hangdump.snapshot.Job
+	(*World)(nil),      // 2: hangdump.snapshot.World
+	(*Host)(nil),       // 3: hangdump.snapshot.Host
+	(*Interface)(nil),  // 4: hangdump.snapshot.Interface
+	(*Port)(nil),       // 5: hangdump.snapshot.Port
+	(*Module)(nil),     // 6: hangdump.snapshot.Module
+	(*Frame)(nil),      // 7: hangdump.snapshot.Frame
+	(*Stack)(nil),      // 8: hangdump.snapshot.Stack
+	(*Program)(nil),    // 9: hangdump.snapshot.Program
+	(*Comm)(nil),       // 10: hangdump.snapshot.Comm
+	(*Schedule)(nil),   // 11: hangdump.snapshot.Schedule
+	(*Block)(nil),      // 12: hangdump.snapshot.Block
+	(*Detail)(nil),     // 13: hangdump.snapshot.Detail
+	(*Party)(nil),      // 14: hangdump.snapshot.Party
+	(*Event)(nil),      // 15: hangdump.snapshot.Event
+	(*Operation)(nil),  // 16: hangdump.snapshot.Operation
+	(*Arg)(nil),        // 17: hangdump.snapshot.Arg
+	(*Missing)(nil),    // 18: hangdump.snapshot.Missing
+	(*Processes)(nil),  // 19: hangdump.snapshot.Processes
+	(*Threads)(nil),    // 20: hangdump.snapshot.Threads
+	(*Args)(nil),       // 21: hangdump.snapshot.Args
+	(*Waits)(nil),      // 22: hangdump.snapshot.Waits
+	(*Measures)(nil),   // 23: hangdump.snapshot.Measures
+	(*Variable)(nil),   // 24: hangdump.snapshot.Variable
+	(*ValueTable)(nil), // 25: hangdump.snapshot.ValueTable
+	(*ValueRows)(nil),  // 26: hangdump.snapshot.ValueRows
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -2369,24 +2694,27 @@ var file_snapshot_proto_depIdxs = []int32{
 	20, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
 	22, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
 	23, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
-	4,  // 17: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
-	5,  // 18: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
-	14, // 19: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	14, // 20: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	16, // 21: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	17, // 22: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	17, // 23: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	17, // 24: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	17, // 25: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	21, // 26: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	21, // 27: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	21, // 28: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	21, // 29: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	24, // 17: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
+	25, // 18: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
+	26, // 19: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
+	4,  // 20: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 21: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	14, // 22: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	14, // 23: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	16, // 24: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	17, // 25: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	17, // 26: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	17, // 27: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	17, // 28: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	21, // 29: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	21, // 30: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	21, // 31: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	21, // 32: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -2400,7 +2728,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
