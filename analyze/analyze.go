@@ -48,6 +48,7 @@ func Run(s *snapshot.Snapshot) *Report {
 				r.Graph, r.Undecided = draw(w, index), w.findings[0].LookLonger
 			}
 		})
+		r.addValues(w)
 		r.Warnings = append(r.Warnings, explain.Warnings(w.Scene)...)
 		if w.Ambiguous && w.Live {
 			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one MPI world; give one job or launcher at a time.")

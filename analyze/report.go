@@ -20,11 +20,12 @@ type Report struct {
 	Seconds float64         `json:"seconds,omitempty"`
 	Tests   []snapshot.Test `json:"progress_tests,omitempty"`
 
-	Findings []Finding `json:"findings"` // never empty; the first is the verdict
-	Classes  []Class   `json:"classes"`  // the suspects first, then the smallest
-	Waits    []Wait    `json:"waits"`
-	Missing  []Missing `json:"missing"`
-	Warnings []string  `json:"warnings"`
+	Findings []Finding  `json:"findings"` // never empty; the first is the verdict
+	Classes  []Class    `json:"classes"`  // the suspects first, then the smallest
+	Waits    []Wait     `json:"waits"`
+	Values   []Variable `json:"values,omitempty"` // those that differ first
+	Missing  []Missing  `json:"missing"`
+	Warnings []string   `json:"warnings"`
 
 	// Log is every line of a log or dump that the snapshot holds, whether a finding quotes it or not.
 	Log []LogLine `json:"-"`

@@ -45,6 +45,10 @@ type Look struct {
 	JobLogs bool
 	Logs    []string
 
+	// Values asks for the numbers in the application's variables. They are the user's
+	// data, which [snapshot.Snapshot.WithoutValues] takes out again.
+	Values bool
+
 	// Progress, if not nil, is told how many hosts are done.
 	Progress func(done, total int)
 }

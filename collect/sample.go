@@ -63,6 +63,7 @@ func (t *Target) sample(ctx context.Context, look Look) (*snapshot.Snapshot, err
 func (t *Target) runAgents(ctx context.Context, look Look) (*snapshot.Snapshot, bool, error) {
 	request := t.selection
 	request.Samples, request.Interval, request.Backend = look.Samples, look.Interval, look.Backend
+	request.Values = look.Values
 	request.Logs = look.nodeSearch()
 	sum := look.Samples <= maxSummed
 	task := launch.Task{Args: order{Sample: &request, Sum: sum, Turn: rand.Text()}.args(ctx)}

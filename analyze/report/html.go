@@ -92,6 +92,7 @@ func renderHTML(w *bufio.Writer, r *analyze.Report, options Options) error {
 	p.leaveOut(len(r.Classes)-len(chosen), "class")
 	shown.Findings = clip(p, r.Findings, items, "finding")
 	shown.Waits = clip(p, r.Waits, items, "wait")
+	shown.Values = clip(p, r.Values, items, "variable")
 	shown.Missing = clip(p, r.Missing, items, "missing part")
 	shown.Warnings = clip(p, r.Warnings, items, "warning")
 	if options.Source != nil && !source.found {
@@ -186,9 +187,11 @@ func pageFunctions(r *analyze.Report, badges map[int]badge, source *sources, roo
 			}
 			return after("suspect: ", namedRanks(suspectsIn(r, c), ranksColumn))
 		},
-		"waiters": func(w analyze.Wait) string { return who(w.Ranks, w.World, "", setRoom) },
-		"wait":    func(w analyze.Wait) string { return waitText(w, setRoom) },
-		"missing": func(m analyze.Missing) string { return missingText(m, setRoom) },
+		"waiters":  func(w analyze.Wait) string { return who(w.Ranks, w.World, "", setRoom) },
+		"wait":     func(w analyze.Wait) string { return waitText(w, setRoom) },
+		"declared": declared,
+		"held":     func(v analyze.Variable) string { return valuesText(v, setRoom) },
+		"missing":  func(m analyze.Missing) string { return missingText(m, setRoom) },
 		"step": func(s step) stepView {
 			s = s.fit(room)
 			return stepView{s.name, s.at, s.frame.Role}

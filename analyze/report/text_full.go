@@ -38,6 +38,7 @@ func (t terminal) full() {
 	for _, wait := range r.Waits {
 		t.paragraphs(paragraph{indent: "  ", text: join(": ", who(wait.Ranks, wait.World, "", wholeRanks), waitText(wait, wholeRanks))})
 	}
+	t.values()
 	t.log()
 	t.notes()
 }

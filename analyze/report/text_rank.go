@@ -78,6 +78,7 @@ func (t terminal) process(class analyze.Class, p *snapshot.Process) {
 		}
 	}
 	t.threads(p)
+	t.valuesOf(class.World, p.Rank)
 }
 
 // numbered returns prefix and an id, or nothing if the id is not known.

@@ -26,11 +26,12 @@ const (
 
 // A collection is one run of the collect command.
 type collection struct {
-	target targetFlags
-	look   collect.Look
-	noLogs bool
-	file   string
-	output *output
+	target     targetFlags
+	look       collect.Look
+	noLogs     bool
+	saveValues bool
+	file       string
+	output     *output
 }
 
 func collectCommand() *cobra.Command { return new(collection).command() }
@@ -67,6 +68,7 @@ unless --samples is given. Ctrl-C saves and reports what has arrived.`,
 	flags.StringVarP(&c.file, "output", "o", "", "save the snapshot as `FILE`, not as a new *.hangdump in this folder")
 	flags.StringArrayVar(&c.look.Logs, "log", nil, "also read the ends of the logs that match `GLOB`")
 	flags.BoolVar(&c.noLogs, "no-logs", false, "read no log, so that the snapshot holds no text of one")
+	addSaveValues(cmd, &c.saveValues)
 	c.output = addOutput(cmd)
 	cmd.MarkFlagsMutuallyExclusive("job", "pid", "name")
 	cmd.MarkFlagsMutuallyExclusive("srun-arg", "pid", "name")
@@ -110,7 +112,10 @@ func (c *collection) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	saved, unsaved := save(s, c.file)
+	saved, unsaved := save(s, c.file, c.saveValues)
+	if unsaved == nil && c.saveValues && len(s.Values) > 0 {
+		notice(cmd, holdsValues)
+	}
 	err = c.output.write(cmd, report, saved)
 	if unsaved == nil {
 		return err
@@ -178,6 +183,6 @@ func furtherLoss(first, second *snapshot.Snapshot) error {
 func lookAt(ctx context.Context, cmd *cobra.Command, target *collect.Target, look collect.Look) (*snapshot.Snapshot, error) {
 	line := startProgress(cmd)
 	defer line.end()
-	look.Progress = line.update
+	look.Progress, look.Values = line.update, true
 	return target.Collect(ctx, look)
 }

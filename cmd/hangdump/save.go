@@ -8,9 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
 
 	"hangdump/collect/snapshot"
 )
@@ -18,9 +20,22 @@ import (
 // saveTimeout keeps a dead mount from holding back the report.
 const saveTimeout = 10 * time.Second
 
+// holdsValues is said when such a snapshot is saved, and whenever it is read.
+const holdsValues = "the snapshot holds the values of the program's variables (--save-values)"
+
+func addSaveValues(cmd *cobra.Command, to *bool) {
+	cmd.Flags().BoolVar(to, "save-values", false, "keep the numbers in the program's variables in the snapshot, not only in the report")
+}
+
 // save writes a snapshot, whole or not at all, and returns the file's name.
 // With no path it makes up a name that no file has.
-func save(s *snapshot.Snapshot, path string) (string, error) {
+func save(s *snapshot.Snapshot, path string, withValues bool) (string, error) {
+	if !withValues {
+		s = s.WithoutValues()
+	} else if len(s.Values) > 0 {
+		s = snapshot.Merge(s) // a copy
+		s.Warnings = append(slices.Clip(s.Warnings), holdsValues)
+	}
 	var data bytes.Buffer
 	if err := snapshot.Encode(&data, s); err != nil {
 		return "", err

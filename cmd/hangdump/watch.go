@@ -27,6 +27,8 @@ type watching struct {
 	srunArgs []string
 	files    []string
 	attend   bool
+
+	saveValues bool
 }
 
 func watchCommand() *cobra.Command {
@@ -57,6 +59,7 @@ Otherwise the command's input, output, signals and exit status pass through.`,
 	flags.BoolVar(&w.dog.TrustSilence, "trust-silence", false, "a healthy run always writes within --after, so silence alone is a hang")
 	flags.DurationVar(&w.dog.Timeout, "timeout", time.Minute, "give up on the nodes' answers, or on the hook, after this `TIME`")
 	flags.StringArrayVar(&w.srunArgs, "srun-arg", nil, "give hangdump's own srun `ARG` as well")
+	addSaveValues(cmd, &w.saveValues)
 	flags.BoolVar(&w.attend, "attend", false, "be the watchdog of the process whose pid follows")
 	cobra.CheckErr(flags.MarkHidden("attend"))
 	return cmd
@@ -192,13 +195,16 @@ func appendTo(logs []string) *os.File {
 }
 
 func (w *watching) publish(cause string, s *snapshot.Snapshot, r *analyze.Report) (string, error) {
-	name, unsaved := save(s, "") // first, since the log may lie on the mount that the job hangs on
+	name, unsaved := save(s, "", w.saveValues) // first, since the log may lie on the mount that the job hangs on
 	w.dog.Notice("%s", cause)
 	if err := report.ForFile("").Write(w.dog.Signs, r, report.Options{Saved: name}); err != nil {
 		w.dog.Notice("the report could not be made: %v", err)
 	}
 	if unsaved != nil {
 		return "", unsaved
+	}
+	if w.saveValues && len(s.Values) > 0 {
+		w.dog.Notice(holdsValues)
 	}
 	return filepath.Abs(name)
 }

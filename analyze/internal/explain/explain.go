@@ -21,6 +21,7 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteHost,
 	noteHandler,
 	noteLastError,
+	noteValues,
 	noteDoubt,
 	compareLooks,
 	noteTests,

@@ -33,6 +33,8 @@ type World struct {
 	Silent       []string // hosts that did not answer
 	// Ambiguous says that several members claim one rank.
 	Ambiguous bool
+
+	Variables []Variable // none, unless values were read
 }
 
 // Worlds returns the worlds that have a process or an event, in the snapshot's order.
@@ -122,6 +124,8 @@ func (w *World) settle() {
 		}
 		w.Ambiguous = w.Ambiguous || i > 0 && m.Rank != snapshot.NoRank && m.Rank == w.Members[i-1].Rank
 	}
+
+	w.Variables = w.joinValues()
 
 	absent := ranges.Between(0, w.Size-1).Minus(w.Members.Ranks())
 	searched := w.Searched && w.Live

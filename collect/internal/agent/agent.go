@@ -40,6 +40,8 @@ type Request struct {
 	Interval time.Duration `json:"interval"` // from the start of one sample to the start of the next
 	// Backend names the way in which stacks are taken; "" is the native one.
 	Backend string `json:"backend,omitempty"`
+	// Values asks for the values of the application's variables.
+	Values bool `json:"values,omitempty"`
 	// Logs, if not nil, asks for the last errors in the ranks' own logs.
 	Logs *logs.Search `json:"logs,omitempty"`
 }

@@ -193,7 +193,7 @@ func (c *copier) sleepsHarmlessly() bool {
 // copyStopped returns nil and no error if it is worth another try.
 func (c *copier) copyStopped(ctx context.Context, isSafe func() bool) (*stackCopy, error) {
 	tid, maps, far := c.tid, c.maps, c.farPages
-	stack, err := whileStopped(ctx, tid, isSafe, func(r *registers) (*stackCopy, error) { return copyStack(tid, maps, r.dwarf(), far) })
+	stack, err := whileStopped(ctx, tid, isSafe, func(t *tracee) (*stackCopy, error) { return copyStack(tid, maps, t.dwarf(), far) })
 	switch {
 	case err == nil:
 		c.expectSleep() // the stop counts as one

@@ -132,7 +132,7 @@ func (e echo) attach(ctx context.Context) error {
 		return err
 	}
 	pid := e.cmd.Process.Pid
-	_, err = whileStopped(ctx, pid, func() bool { return true }, func(*registers) (int, error) {
+	_, err = whileStopped(ctx, pid, func() bool { return true }, func(*tracee) (int, error) {
 		return procfs.Memory(pid).ReadAt(make([]byte, 8), int64(entry.SP))
 	})
 	return err

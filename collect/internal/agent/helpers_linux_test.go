@@ -280,6 +280,6 @@ func spinning(t testing.TB, pid int) {
 
 // stopOnce stops a thread, whatever it is doing, and lets it go.
 func stopOnce(t testing.TB, tid int) error {
-	_, err := whileStopped(t.Context(), tid, func() bool { return true }, func(*registers) (bool, error) { return true, nil })
+	_, err := whileStopped(t.Context(), tid, func() bool { return true }, func(*tracee) (bool, error) { return true, nil })
 	return err
 }

@@ -212,7 +212,8 @@ func (c *capture) record(w walk) (again bool) {
 	h.inMPI = hasArguments || kind == known.Poll
 
 	guessed := len(c.thread.trace.Frames) < len(w.trace.Frames)
-	lacksRegisters := c.thread.copied.asleep.Asleep && (hasArguments || guessed || w.trace.End == unwind.NeedsRegister)
+	stopped := c.thread.state == snapshot.Stopped // it loses nothing by it, and its variables may lie in any register
+	lacksRegisters := c.thread.copied.asleep.Asleep && (hasArguments || stopped || guessed || w.trace.End == unwind.NeedsRegister)
 	halted := c.thread.state == snapshot.Frozen || c.sample.tracer != 0
 	if lacksRegisters && !halted && !c.copier.allRegisters && len(w.missed) == 0 {
 		c.copier.allRegisters = true

@@ -19,11 +19,12 @@ func (n *node) inspect(ctx context.Context, samples []*sample) {
 	for i, ps := range samples {
 		processes[i] = inspect.Process{
 			Binaries: ps.binaries.Process, Memory: ps.binaries, Executable: ps.executable,
-			Rank: ps.rank, Size: ps.size, Group: ps.world + "\x00" + ps.executable,
+			Rank: ps.rank, Size: ps.size, Group: ps.world + "\x00" + ps.executable, Values: n.wantsValues,
 		}
 		for _, th := range ps.threads {
 			if th.copied != nil {
 				thread := inspect.Thread{TID: th.tid, Trace: th.trace, Stack: th.stack, Memory: th.copied.over(ps.binaries)}
+				thread.Instant = th.copied.instant()
 				processes[i].Threads = append(processes[i].Threads, thread)
 			}
 		}

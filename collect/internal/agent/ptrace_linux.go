@@ -13,6 +13,7 @@ import (
 	"unsafe"
 
 	"hangdump/collect/internal/bounded"
+	"hangdump/collect/internal/unwind"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,6 +37,16 @@ type tracee struct {
 	tid       int
 	signal    int // that arrived in place of the interrupt, and must be handed back
 	registers registers
+	floats    [528]byte // the kernel's NT_PRFPREG set, which is largest on arm64
+	hasFloats bool
+}
+
+func (t *tracee) dwarf() unwind.Regs {
+	regs := t.registers.dwarf()
+	if t.hasFloats {
+		regs.Floats = thisCPU.unwind.Floats(t.floats[:])
+	}
+	return regs
 }
 
 var stopPlaces = make(chan struct{}, mostStops)
@@ -46,7 +57,7 @@ var stopPlaces = make(chan struct{}, mostStops)
 // The tracing thread makes only calls that cannot block on a file. It ends with
 // this call, and that makes the kernel release a thread that never stopped,
 // which cannot be detached in any other way.
-func whileStopped[R any](ctx context.Context, tid int, isSafe func() bool, read func(*registers) (R, error)) (R, error) {
+func whileStopped[R any](ctx context.Context, tid int, isSafe func() bool, read func(*tracee) (R, error)) (R, error) {
 	stopPlaces <- struct{}{}
 	defer func() { <-stopPlaces }()
 	defer keepAwake()()
@@ -55,7 +66,7 @@ func whileStopped[R any](ctx context.Context, tid int, isSafe func() bool, read 
 		panicked := onDisposableThread(func() {
 			t := &tracee{tid: tid}
 			if err = t.stop(ctx, isSafe); err == nil {
-				value, err = bounded.Call(ctx, holdLimit, func() (R, error) { return read(&t.registers) })
+				value, err = bounded.Call(ctx, holdLimit, func() (R, error) { return read(t) })
 				_ = ptrace(unix.PTRACE_DETACH, tid, 0, uintptr(t.signal)) // fails only if it was killed
 			}
 		})
@@ -140,16 +151,25 @@ func (t *tracee) poll() (bool, error) {
 		t.signal = status
 	}
 
-	const generalRegisters = 1 // NT_PRSTATUS
-	vector := unix.Iovec{Base: (*byte)(unsafe.Pointer(&t.registers)), Len: uint64(unsafe.Sizeof(t.registers))}
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(t.tid), generalRegisters, uintptr(unsafe.Pointer(&vector)), 0, 0); errno != 0 {
-		return false, errno
+	const generalRegisters, floatRegisters = 1, 2 // NT_PRSTATUS and NT_PRFPREG
+	if err := t.getRegisters(generalRegisters, unsafe.Pointer(&t.registers), unsafe.Sizeof(t.registers)); err != nil {
+		return false, err
 	}
+	t.hasFloats = t.getRegisters(floatRegisters, unsafe.Pointer(&t.floats), unsafe.Sizeof(t.floats)) == nil
 	// A process that job control has stopped would have got its EINTR anyway.
 	if jobControl := t.signal == 0 && status&0xff != int(unix.SIGTRAP); jobControl {
 		return true, nil
 	}
 	return true, t.undoInterruption()
+}
+
+func (t *tracee) getRegisters(set uintptr, to unsafe.Pointer, size uintptr) error {
+	vector := unix.Iovec{Base: (*byte)(to), Len: uint64(size)}
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETREGSET, uintptr(t.tid), set, uintptr(unsafe.Pointer(&vector)), 0, 0)
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 func ptrace(request, tid int, address, data uintptr) error {

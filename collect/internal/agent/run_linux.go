@@ -59,6 +59,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	for _, missing := range found.Missing {
 		n.addMissing(part, missing)
 	}
+	n.wantsValues = request.Values
 	n.complete = n.readHostAndLogs(ctx, request)
 	n.worker = found.Worker
 	// A node without ranks may still have the job's script on it.
@@ -67,6 +68,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
+		part.Values = n.values()
 		return emit(n.complete(part))
 	}
 	return n.sampleRepeatedly(ctx, request, part, emit)
@@ -85,6 +87,8 @@ type node struct {
 	buildIDs  memo.Map[unwind.Mapping, string]            // by mapped file
 	complete  func(*snapshot.Snapshot) *snapshot.Snapshot // for the last part
 	worker    func(context.Context) string
+
+	wantsValues bool
 }
 
 // sampleRepeatedly begins with a part that already holds what discovery found.
@@ -125,6 +129,7 @@ func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snap
 	if name := n.worker(ctx); name != "" {
 		part.Job.Facts = append(part.Job.Facts, snapshot.Fact{Name: snapshot.JobWorker, Value: name + " on " + n.host})
 	}
+	part.Values = n.values()
 	return emit(n.complete(part))
 }
 
@@ -214,6 +219,7 @@ func (n *node) process(t *target) snapshot.Process {
 // record turns a sample into the snapshot's form.
 func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
 	ps.sampled = true
+	ps.addValues()
 	p := n.process(ps.target)
 	p.Times, p.Program, p.Tracer = []time.Time{ps.time}, program, ps.tracer
 	p.Facts, p.Waits = append(ps.handledSignal(), ps.found.ProcessFacts...), ps.found.Waits

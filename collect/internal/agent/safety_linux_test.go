@@ -159,7 +159,7 @@ func TestEINTRFromAStopIsUndone(t *testing.T) {
 	}
 	// A real signal that arrives during the stop must still end the call.
 	asleep(t, v.pid, "epoll_pwait")
-	must(whileStopped(t.Context(), v.pid, func() bool { return true }, func(*registers) (bool, error) {
+	must(whileStopped(t.Context(), v.pid, func() bool { return true }, func(*tracee) (bool, error) {
 		return true, syscall.Kill(v.pid, syscall.SIGTERM)
 	}))(t)
 	if line := v.line(t); line != "returned -1" {

@@ -73,6 +73,14 @@ func (c *stackCopy) add(tid int, s procfs.Span) error {
 // over returns the copy laid over other memory, which supplies what it lacks.
 func (c *stackCopy) over(rest io.ReaderAt) *overlay { return &overlay{copied: c, rest: rest} }
 
+// instant returns only what was copied together with the registers.
+func (c *stackCopy) instant() *overlay {
+	if c.isSampled() {
+		return (&stackCopy{pieces: c.pieces[:1]}).over(nil)
+	}
+	return c.over(nil)
+}
+
 type overlay struct {
 	copied *stackCopy
 	rest   io.ReaderAt // nil if there is none

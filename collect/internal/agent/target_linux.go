@@ -13,6 +13,7 @@ import (
 	"hangdump/collect/internal/discover"
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/internal/inspect"
+	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
@@ -31,6 +32,7 @@ type target struct {
 	space   *procfs.Maps
 	view    *view
 	sampled bool // it is in a part that was emitted
+	series  values.Series
 	dropped bool // it has ended, or cannot be read
 }
 

@@ -8,9 +8,11 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"hangdump/collect/internal/environ"
 	"hangdump/collect/internal/inspect"
+	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -31,6 +33,7 @@ type Reader struct {
 
 	processes []snapshot.Process
 	worlds    []snapshot.World
+	values    values.Tables
 	remarks   []*remark
 }
 
@@ -148,6 +151,7 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 		r.unwinders[s.cpu] = u
 	}
 	sample := inspect.Process{Binaries: u.Process(s.file, r.mappings(s), openMapping), Memory: s, Rank: p.Rank, Size: size}
+	sample.Values = true
 	if exe := p.Program.Executable; exe != nil {
 		sample.Executable = exe.Path
 	}
@@ -174,6 +178,9 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 		r.remark(name, p, false, text)
 	}
 	p.Waits, p.Program.Facts = found.Waits, found.Facts
+	var series values.Series
+	series.Add(found.Values)
+	r.values.Add(p, &series)
 	p.Program = r.interner.Program(*p.Program)
 	return flawed
 }
@@ -195,7 +202,7 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 	if len(r.processes) == 0 {
 		return nil
 	}
-	s := &snapshot.Snapshot{Worlds: r.worlds, Processes: r.processes}
+	s := &snapshot.Snapshot{Worlds: r.worlds, Processes: r.processes, Values: r.values.Result(time.Time{})}
 	for _, m := range r.remarks {
 		text := m.cores[0] + ": " + m.text
 		if len(m.cores) > 1 {

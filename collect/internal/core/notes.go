@@ -58,6 +58,8 @@ func (n *notes) add(kind elf.NType, note []byte, cpu *unwind.CPU) {
 			n.signal = int(le.Uint16(note[12:]))
 		}
 		n.threads = append(n.threads, thread{number(32), cpu.Regs(words(note[registersAt:]))})
+	case kind == elf.NT_FPREGSET && len(n.threads) > 0:
+		n.threads[len(n.threads)-1].regs.Floats = cpu.Floats(note)
 	case kind == elf.NT_PRPSINFO && len(note) >= 56:
 		n.pid, n.name = number(24), cString(note[40:56])
 	case kind == noteSiginfo && len(note) >= 20 && len(n.threads) <= 1:

@@ -9,6 +9,7 @@ import (
 
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/internal/inspect/mpi"
+	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
@@ -27,6 +28,8 @@ type Process struct {
 	// Group is the same for processes that run one program in one world, whose
 	// facts are then read only once. It may be "".
 	Group string
+	// Values asks for the values of its variables.
+	Values bool
 }
 
 // A Thread is one sample of a thread.
@@ -37,6 +40,8 @@ type Thread struct {
 	Stack *snapshot.Stack
 	// Memory shows the stack as it was in the sample, over the process's memory. Nil stands for the latter alone.
 	Memory io.ReaderAt
+	// Instant shows only what was copied together with the registers. Nil says that nothing has changed since.
+	Instant io.ReaderAt
 }
 
 // A Result is what the readers have found in a process.
@@ -47,17 +52,19 @@ type Result struct {
 
 	ProcessFacts []snapshot.Fact
 	Python       map[int]*PythonThread // by thread id
+	Values       []values.Found
 	Warnings     []string
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
-var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPISetup, readPython}
+var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPISetup, readPython, readValues}
 
 // An Inspector holds the work that processes with the same binaries share.
 // The zero value is ready, and it is safe for concurrent use.
 type Inspector struct {
 	mpi    mpi.Reader
 	setups memo.Map[string, []snapshot.Fact] // by group
+	values values.Reader
 
 	mutex  sync.Mutex
 	shared snapshot.Interner
@@ -102,4 +109,21 @@ func readMPISetup(in *Inspector, p *Process, r *Result) {
 	} else {
 		r.Facts = append(r.Facts, in.setups.Get(p.Group, read)...)
 	}
+}
+
+func readValues(in *Inspector, p *Process, r *Result) {
+	if !p.Values {
+		return
+	}
+	process := values.Process{Memory: p.Memory}
+	if modules := p.Binaries.Program(p.Executable, func(string) bool { return false }); len(modules) > 0 {
+		process.Executable = modules[0]
+	}
+	for i, t := range p.Threads {
+		if t.Instant == nil {
+			t.Instant = p.Memory
+		}
+		process.Threads = append(process.Threads, values.Thread{Trace: t.Trace.Certain(), Stack: r.Stacks[i], Instant: t.Instant})
+	}
+	r.Values = in.values.Read(process)
 }

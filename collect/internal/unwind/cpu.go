@@ -20,6 +20,8 @@ type Regs struct {
 	PC     uint64
 	values [NumRegs]uint64
 	known  uint64
+	// Floats is nil but in the innermost frame of a thread that was stopped.
+	Floats *Floats
 }
 
 // Set records a register's value.
@@ -49,6 +51,7 @@ type CPU struct {
 	// words gives, for each register, its place in the kernel's NT_PRSTATUS set.
 	words  []int
 	pcWord int
+	floats floatSet
 
 	// For code without unwind tables: atEntry is the rule at a function's first
 	// instruction, and framed the rule once it has set up a frame pointer.

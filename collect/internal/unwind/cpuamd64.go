@@ -21,6 +21,7 @@ var AMD64 = &CPU{
 	// rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, then r8 to r15
 	words:  []int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0},
 	pcWord: 16,
+	floats: floatSet{first: regnum.AMD64_XMM0, count: 16, offset: 160, size: 16},
 	atEntry: &row{
 		cfa: frame.DWRule{Rule: frame.RuleCFA, Reg: regnum.AMD64_Rsp, Offset: 8},
 		ret: frame.DWRule{Rule: frame.RuleOffset, Offset: -8},

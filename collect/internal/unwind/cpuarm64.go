@@ -16,6 +16,7 @@ var ARM64 = &CPU{
 	link:        &linkRegister{regnum.ARM64_LR, regnum.ARM64_LR},
 	words:       numbers(0, regnum.ARM64_SP),
 	pcWord:      32,
+	floats:      floatSet{first: 64, count: 32, size: 16}, // v0 to v31
 	atEntry: &row{
 		cfa: frame.DWRule{Rule: frame.RuleCFA, Reg: regnum.ARM64_SP},
 		ret: frame.DWRule{Rule: frame.RuleRegister, Reg: regnum.ARM64_LR},

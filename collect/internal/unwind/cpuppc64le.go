@@ -22,6 +22,7 @@ var PPC64LE = &CPU{
 	link:        &linkRegister{ppc64Link, 65},
 	words:       append(numbers(0, 31), 36),
 	pcWord:      32,
+	floats:      floatSet{first: 32, count: 32, size: 8, widened: true}, // f0 to f31
 	atEntry: &row{
 		cfa: frame.DWRule{Rule: frame.RuleCFA, Reg: ppc64SP},
 		ret: frame.DWRule{Rule: frame.RuleRegister, Reg: ppc64Link},

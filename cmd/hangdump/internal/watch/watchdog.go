@@ -98,7 +98,7 @@ func (w *Watchdog) probe(silence context.Context, pause time.Duration) (killed b
 		s, report, err := w.look(silence, w.glance())
 		if err == nil && report.Progress().Stalled {
 			// The breakpoints stay armed for the whole time that makes a hang.
-			s, report, err = w.look(silence, collect.Look{Samples: proofSamples, Interval: w.After / (proofSamples - 1), JobLogs: true})
+			s, report, err = w.look(silence, collect.Look{Samples: proofSamples, Interval: w.After / (proofSamples - 1), JobLogs: true, Values: true})
 		}
 		pause = min(2*pause, w.After)
 		overdue := w.Signs.Silence() >= w.After
@@ -232,7 +232,7 @@ func (w *Watchdog) glance() collect.Look {
 
 // fullLook is collect's own, or shorter where the user is in a hurry.
 func (w *Watchdog) fullLook() collect.Look {
-	return collect.Look{Samples: 5, Interval: min(w.After/8, 250*time.Millisecond), JobLogs: true}
+	return collect.Look{Samples: 5, Interval: min(w.After/8, 250*time.Millisecond), JobLogs: true, Values: true}
 }
 
 func (w *Watchdog) look(ctx context.Context, look collect.Look) (*snapshot.Snapshot, *analyze.Report, error) {
