@@ -40,11 +40,11 @@ func (r row) expand(name string) string {
 		task = noTask
 	}
 	numbers := map[byte]string{
-		'A': r.array, 'a': task, 'b': task[len(task)-1:], 'j': r.id, 'J': r.id, 'n': "0", 'r': r.restarts, 't': "0",
+		'A': r.array, 'a': task, 'b': task[len(task)-1:], 'j': r.id, 'J': r.id, 'n': "0", 't': "0",
 	}
 	words := map[byte]string{'%': "%", 'N': r.batchHost, 's': "batch", 'u': r.user, 'x': r.name}
 	if r.sluid != "" {
-		words['S'] = r.sluid
+		words['S'], numbers['r'] = r.sluid, r.restarts
 	}
 	return regexp.MustCompile(`%\d*.|[^%]+`).ReplaceAllStringFunc(name, func(piece string) string {
 		if piece[0] != '%' {

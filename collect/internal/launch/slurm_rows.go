@@ -23,11 +23,9 @@ func (r *row) columns() ([]string, []*string) {
 	return []string{
 			"JobID", "HetJobID", "HetJobOffset", "ArrayJobID", "ArrayTaskID", "State", "Reason",
 			"UserID", "GroupID", "UserName", "Name", "NodeList", "BatchHost", "WorkDir", "STDOUT", "STDERR",
-			"RestartCnt",
 		}, []*string{
 			&r.id, &r.leader, &r.component, &r.array, &r.task, &r.state, &r.reason,
 			&r.uid, &r.gid, &r.user, &r.name, &r.hosts, &r.batchHost, &r.folder, &r.stdout, &r.stderr,
-			&r.restarts,
 		}
 }
 
@@ -60,19 +58,23 @@ func squeue(ctx context.Context, id string) ([]row, error) {
 	if len(rows) == 0 {
 		return nil, unknownJob(id, "Slurm", "squeue --me")
 	}
-	if slices.ContainsFunc(rows, func(r row) bool { return regexp.MustCompile(`%\d*S`).MatchString(r.stdout + r.stderr) }) {
-		addSLUIDs(ctx, id, rows)
+	if slices.ContainsFunc(rows, func(r row) bool { return regexp.MustCompile(`%\d*[rS]`).MatchString(r.stdout + r.stderr) }) {
+		addNewLetters(ctx, id, rows)
 	}
 	return rows, nil
 }
 
-// addSLUIDs asks apart, since an older squeue refuses the field. Such a Slurm leaves %S in a name as it is.
-func addSLUIDs(ctx context.Context, id string, rows []row) {
-	out, _ := Account{}.output(ctx, "squeue", "--noheader", "--all", "--states=all", "--jobs="+id, "--Format=JobID,SLUID")
+// addNewLetters asks what %r and %S in a log's name stand for. Slurm before 25.11 leaves them as they are.
+func addNewLetters(ctx context.Context, id string, rows []row) {
+	version, _ := Account{}.output(ctx, "squeue", "--version")
+	if regexp.MustCompile(`\d\d\.\d\d`).FindString(version) < "25.11" {
+		return
+	}
+	out, _ := Account{}.output(ctx, "squeue", "--noheader", "--all", "--states=all", "--jobs="+id, "--Format=JobID,RestartCnt,SLUID")
 	for line := range strings.Lines(out) {
 		for i := range rows {
-			if fields := strings.Fields(line); len(fields) == 2 && fields[0] == rows[i].id {
-				rows[i].sluid = fields[1]
+			if fields := strings.Fields(line); len(fields) == 3 && fields[0] == rows[i].id {
+				rows[i].restarts, rows[i].sluid = fields[1], fields[2]
 			}
 		}
 	}

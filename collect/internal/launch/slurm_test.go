@@ -12,16 +12,16 @@ import (
 )
 
 func TestLogNames(t *testing.T) {
-	job := row{id: "128", array: "128", user: "ann", name: "a*b", batchHost: "n1", folder: "/w[1]", restarts: "2"}
+	job := row{id: "128", array: "128", user: "ann", name: "a*b", batchHost: "n1", folder: "/w[1]"}
 	task := row{id: "131", array: "128", task: "17"}
 	for _, c := range []struct {
 		row        row
 		name, want string
 	}{
 		{job, "/o/slurm-128.out", "/o/slurm-128.out"},
-		{job, "%x-%u-%N-%6j.%s-100%%-%2r", "/w[1]/a*b-ann-n1-000128.batch-100%-02"},
+		{job, "%x-%u-%N-%6j.%s-100%%", "/w[1]/a*b-ann-n1-000128.batch-100%"},
 		{job, "/o/%q", "/o/%q"},
-		{row{sluid: "s8FXJ2K0M4NP00"}, "/o/%S", "/o/s8FXJ2K0M4NP00"},
+		{row{sluid: "s8FXJ2K0M4NP00", restarts: "2"}, "/o/%S-%2r", "/o/s8FXJ2K0M4NP00-02"},
 		{job, `/o/\%j`, "/o/%j"},
 		{job, "/o/%A_%a", "/o/128_4294967294"},
 		{task, "/o/slurm-131.out", "/o/slurm-128_17.out"},
@@ -46,9 +46,10 @@ func TestUnknownLetterInALogsNameMatchesAnything(t *testing.T) {
 // No Slurm here is new enough for SLUIDs or this state, so a script plays squeue.
 func TestNewestSlurm(t *testing.T) {
 	for state, want := range map[string]string{"RUNNING": "[/w/s8FXJ2K0M4NP00.1]", "EXPEDITING": "has not started"} {
-		standIn(t, `case $5 in --format=*) echo 7 1000 1000 ann; exit;; *SLUID) echo 7 s8FXJ2K0M4NP00; exit; esac
+		standIn(t, `case $1$5 in --version) echo slurm 26.05.3; exit;; *--format=*) echo 7 1000 1000 ann; exit;;
+			*SLUID) echo 7 1 s8FXJ2K0M4NP00; exit; esac
 			f=${5#*:} r=${5##*:}; f=${f%%,*}
-			printf "%s$f" 7 N/A N/A 7 N/A `+state+` None 1000 1000 ann a n1 n1 /w %S.%r '(null)'; echo "1$r"`, "squeue")
+			printf "%s$f" 7 N/A N/A 7 N/A `+state+` None 1000 1000 ann a n1 n1 /w %S.%r; echo "(null)$r"`, "squeue")
 		job, err := slurm{}.Find(t.Context(), "7")
 		got := fmt.Sprint(err)
 		if err == nil {
@@ -65,7 +66,7 @@ func TestNewestSlurm(t *testing.T) {
 func squeueWith(t *testing.T, name string) {
 	standIn(t, `case $5 in --format=*) echo 7 1000 1000 ann; exit; esac
 		f=${5#*:} r=${5##*:}; f=${f%%,*}
-		row() { printf "%s$f" 7 N/A N/A 7 N/A RUNNING None $1 $1 $2 "$3" $4 $4 /w out err; echo "0$r"; }
+		row() { printf "%s$f" 7 N/A N/A 7 N/A RUNNING None $1 $1 $2 "$3" $4 $4 /w out; printf "%s$r\n" err; }
 		row 1000 ann `+name+` n1`, "squeue")
 }
 
