@@ -127,7 +127,7 @@ func (slurm) narrow(ctx context.Context, job *Job, rows []row, number string) er
 	for _, r := range rows {
 		steps, err := stepsOf(ctx, r.id)
 		if err != nil {
-			return nil //nolint:nilerr // The agents will tell whether there is such a step.
+			return nil // the agents will tell whether there is such a step
 		}
 		for _, s := range steps {
 			switch {

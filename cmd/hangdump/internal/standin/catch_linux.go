@@ -20,7 +20,7 @@ import (
 // (catch_linux_*.s) writes each signal's siginfo to a pipe.
 var (
 	handlerAddress uintptr
-	handlerPipe    int64
+	handlerPipe    int64 //nolint:unused // The handler reads it.
 )
 
 const siginfoSize = 128
