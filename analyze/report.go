@@ -176,7 +176,7 @@ type Wait struct {
 	World     string     `json:"world,omitempty"`
 	Ranks     ranges.Set `json:"ranks"`
 	Call      string     `json:"call"`
-	Direction string     `json:"direction,omitempty"` // send, receive, probe or collective
+	Direction string     `json:"direction,omitempty"` // send, receive, probe, collective or window
 	Peer      *int       `json:"peer,omitempty"`
 	// PeerOffset stands in for Peer where very many ranks each wait for the
 	// rank at one distance from their own.
@@ -188,6 +188,25 @@ type Wait struct {
 	Count      *int       `json:"count,omitempty"`
 	Comm       string     `json:"comm,omitempty"`
 	Members    ranges.Set `json:"members,omitzero"` // of any communicator but the world
+
+	// BegunBy are the calls of which one has begun an awaited request.
+	BegunBy []Origin `json:"begun_by,omitempty"`
+	// Bytes is the size of a collective's Count, and DataType the name of a predefined type.
+	Bytes    *int   `json:"bytes,omitempty"`
+	DataType string `json:"datatype,omitempty"`
+	// Sequence numbers a communicator's non-blocking collectives, from 1.
+	Sequence *int `json:"sequence,omitempty"`
+	// Awaited are the peers whose messages are pending inside a collective.
+	Awaited ranges.Set `json:"awaited,omitzero"`
+	// Group is the other side of an epoch on a window.
+	Group ranges.Set `json:"group,omitzero"`
+}
+
+// An Origin is a call that begins a request.
+type Origin struct {
+	Call string `json:"call"`
+	File string `json:"file,omitempty"` // a base name
+	Line int    `json:"line,omitempty"`
 }
 
 // Missing is something that could not be read.

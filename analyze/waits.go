@@ -1,6 +1,8 @@
 package analyze
 
 import (
+	"path"
+
 	"hangdump/analyze/internal/waitfor"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
@@ -13,6 +15,7 @@ const manyRanks = 1024
 
 var directions = map[snapshot.Direction]string{
 	snapshot.Send: "send", snapshot.Receive: "receive", snapshot.Probe: "probe", snapshot.Collective: "collective",
+	snapshot.Window: "window",
 }
 
 // addWaits lists what a world's ranks wait for, alike waits once.
@@ -23,16 +26,17 @@ func (r *Report) addWaits(w judged) {
 		peer, root, tag, count snapshot.Arg
 		relative               bool
 		comm                   *snapshot.Comm
+		detail                 *snapshot.WaitDetail
 	}
 	// Where a value came from makes no difference here.
 	plain := func(a snapshot.Arg) snapshot.Arg { a.Source = min(a.Source, 1); return a }
-	popular := popularPeers(w)
+	popular, shown := popularPeers(w), details{large: len(w.Members) > manyRanks}
 	var keys []likeness
 	var ranks []ranges.Builder
 	index, last := map[likeness]int{}, -1
 	for _, m := range w.Members {
 		for wait := range waitfor.Awaits(m) {
-			key := likeness{wait.Call, wait.Direction, plain(wait.Peer), plain(wait.Root), plain(wait.Tag), plain(wait.Count), false, w.Graph.Canonical(wait.Comm)}
+			key := likeness{wait.Call, wait.Direction, plain(wait.Peer), plain(wait.Root), plain(wait.Tag), plain(wait.Count), false, w.Graph.Canonical(wait.Comm), shown.of(wait)}
 			if peer := w.Graph.Peer(wait); popular != nil && wait.Direction != snapshot.Collective {
 				key.count = snapshot.Arg{}
 				key.relative = peer != nil && !popular[peer.Index]
@@ -62,6 +66,7 @@ func (r *Report) addWaits(w judged) {
 		if key.comm != nil && !waitfor.IsWorld(key.comm) {
 			wait.Members = key.comm.Members
 		}
+		wait.AddDetail(key.detail)
 		r.Waits = append(r.Waits, wait)
 	}
 }
@@ -90,4 +95,42 @@ func exact(a snapshot.Arg) *int {
 		return &value
 	}
 	return nil
+}
+
+// details gives one pointer to those that a report shows alike.
+type details struct {
+	large  bool // the peers inside a collective would give a row for every rank
+	shown  map[*snapshot.WaitDetail]*snapshot.WaitDetail
+	shared snapshot.Interner
+}
+
+func (ds *details) of(w *snapshot.Wait) *snapshot.WaitDetail {
+	shown, ok := ds.shown[w.Detail]
+	if ok {
+		return shown
+	}
+	d := w.Details()
+	part := snapshot.WaitDetail{Origins: d.Origins, Bytes: d.Bytes, DataType: d.DataType, Sequence: d.Sequence}
+	part.Bytes.Source = min(part.Bytes.Source, 1)
+	if !ds.large {
+		part.From, part.Group = waitfor.Inside(w), d.Group
+	}
+	if ds.shown == nil {
+		ds.shown = map[*snapshot.WaitDetail]*snapshot.WaitDetail{}
+	}
+	ds.shown[w.Detail] = ds.shared.WaitDetail(part)
+	return ds.shown[w.Detail]
+}
+
+// AddDetail fills in what only some waits have.
+func (w *Wait) AddDetail(d *snapshot.WaitDetail) {
+	w.Bytes, w.DataType, w.Sequence, w.Group = exact(d.Bytes), d.DataType, exact(d.Sequence), d.Group
+	w.Awaited = ranges.Union(d.From, d.To)
+	for _, start := range d.Origins {
+		origin := Origin{Call: start.Call, Line: start.Frame.Line}
+		if start.Frame.File != "" {
+			origin.File = path.Base(start.Frame.File)
+		}
+		w.BegunBy = append(w.BegunBy, origin)
+	}
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -89,6 +90,11 @@ func numbered(prefix string, id int) string {
 	return prefix + strconv.Itoa(id)
 }
 
+var epochLabels = map[snapshot.Epoch]string{
+	snapshot.AnyLock: "Holds a lock: ", snapshot.SharedLock: "Holds a shared lock: ", snapshot.ExclusiveLock: "Holds an exclusive lock: ",
+	snapshot.Access: "Has started an epoch: ", snapshot.Exposure: "Has posted: ", snapshot.Invitation: "Was posted to: ",
+}
+
 // rankWait writes a wait as it was read, which says more than the report's merged ones.
 func rankWait(w snapshot.Wait) string {
 	exact := func(arg snapshot.Arg) *int {
@@ -107,8 +113,13 @@ func rankWait(w snapshot.Wait) string {
 	if w.Comm != nil {
 		wait.Comm, wait.Members = w.Comm.Name, w.Comm.Members
 	}
+	wait.AddDetail(w.Details())
 	label, text := "Waits: ", waitText(wait, sentenceRoom)
 	switch {
+	case w.Background && w.Direction == snapshot.Window:
+		label = cmp.Or(epochLabels[w.Details().Epoch], "Epoch: ")
+	case w.Background && w.Direction == snapshot.Collective:
+		label = fmt.Sprintf("Has begun %d non-blocking collectives ", w.Details().Begun.Value)
 	case w.Background:
 		label = "Posted: "
 	case w.Any:

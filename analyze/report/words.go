@@ -129,5 +129,18 @@ func waitText(w analyze.Wait, room int) string {
 	}
 	way := cmp.Or(map[string]string{"send": "to ", "receive": "from ", "probe": "from "}[w.Direction], "with ")
 	comm := join(" of ", w.Comm, namedRanks(w.Members, room))
-	return join(", ", join(" ", w.Call, after(way, peer)), tag, value("root ", w.Root), value("count ", w.Count), after("on ", comm))
+	return join(", ", join(" ", w.Call, after(way, peer)), tag, value("root ", w.Root), value("count ", w.Count),
+		after("of ", w.DataType), value("bytes ", w.Bytes), after("on ", comm), value("non-blocking collective ", w.Sequence),
+		after("begun by ", originText(w.BegunBy)), after("awaits ", namedRanks(w.Awaited, room)), after("group of ", namedRanks(w.Group, room)))
+}
+
+func originText(origins []analyze.Origin) string {
+	var calls []string
+	for _, o := range origins {
+		if o.Line > 0 {
+			o.Call += fmt.Sprintf(" at %s:%d", o.File, o.Line)
+		}
+		calls = append(calls, o.Call)
+	}
+	return strings.Join(calls, " or ")
 }

@@ -24,6 +24,7 @@ type decoder struct {
 	stacks   []*Stack
 	programs []*Program
 	comms    []*Comm
+	details  []*WaitDetail
 	blocks   []*Block
 }
 
@@ -39,6 +40,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 	d.comms = mapped(file.Comms, func(c *pb.Comm) *Comm {
 		return &Comm{Name: d.text(c.Name), Context: argOf(int(c.ContextForm), c.Context), Members: d.set(c.Members)}
 	})
+	d.details = mapped(file.WaitDetails, d.waitDetail)
 	d.blocks = mapped(file.Blocks, d.block)
 	if shared != nil && d.fault == nil {
 		shared.share(d)

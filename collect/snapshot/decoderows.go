@@ -117,6 +117,9 @@ func (d *decoder) getWaits(processes []Process) {
 				Peer: c.peer.get(), Root: c.root.get(), Tag: c.tag.get(), Count: c.count.get(),
 				Comm: row(d, d.comms, int(c.comm.getDelta())), Seen: c.seen.get(), Last: c.last.get(),
 			}
+			if len(d.details) > 0 {
+				p.Waits[j].Detail = row(d, d.details, int(c.detail.getDelta()))
+			}
 		}
 	}
 }

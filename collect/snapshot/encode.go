@@ -20,6 +20,7 @@ type encoder struct {
 	stacks   table[Stack, pb.Stack]
 	programs table[Program, pb.Program]
 	comms    table[Comm, pb.Comm]
+	details  table[WaitDetail, pb.WaitDetail]
 	blocks   map[Block]int
 }
 
@@ -59,6 +60,9 @@ func encode(s *Snapshot) *pb.Snapshot {
 	e.stacks = table[Stack, pb.Stack]{rows: &file.Stacks, row: e.stack, canonical: func(s *Stack) *Stack { return shared.Stack(s.Frames, s.End) }}
 	e.programs = table[Program, pb.Program]{rows: &file.Programs, row: e.program, canonical: func(p *Program) *Program { return shared.Program(*p) }}
 	e.comms = table[Comm, pb.Comm]{rows: &file.Comms, row: e.comm, canonical: func(c *Comm) *Comm { return shared.Comm(*c) }}
+	e.details = table[WaitDetail, pb.WaitDetail]{
+		rows: &file.WaitDetails, row: e.waitDetail, canonical: func(d *WaitDetail) *WaitDetail { return shared.WaitDetail(*d) },
+	}
 
 	file.Job = &pb.Job{Id: e.text(s.Job.ID), Name: e.text(s.Job.Name), Hosts: e.texts(s.Job.Hosts), Facts: e.facts(s.Job.Facts)}
 	if !s.Job.Time.IsZero() {
@@ -234,7 +238,11 @@ func (e *encoder) putWaits(processes []Process) {
 			c.comm.putDelta(int64(e.comms.ref(w.Comm)))
 			c.seen.put(w.Seen)
 			c.last.put(w.Last)
+			c.detail.putDelta(int64(e.details.ref(w.Detail)))
 		}
+	}
+	if len(e.file.WaitDetails) == 0 {
+		e.file.Waits.Detail = nil
 	}
 }
 

@@ -16,6 +16,7 @@ type Interner struct {
 	stacks   map[string]*Stack
 	programs map[string]*Program
 	comms    map[commKey]*Comm
+	details  map[string]*WaitDetail
 	key      []byte
 }
 

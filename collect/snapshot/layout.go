@@ -27,13 +27,13 @@ func (cs *columns) threads(t *pb.Threads) threadColumns {
 }
 
 type waitColumns struct {
-	tid, call, direction, flags, comm, seen, last *column
-	peer, root, tag, count                        argColumns
+	tid, call, direction, flags, comm, seen, last, detail *column
+	peer, root, tag, count                                argColumns
 }
 
 func (cs *columns) waits(t *pb.Waits) waitColumns {
 	return waitColumns{
-		cs.of(&t.Tid), cs.of(&t.Call), cs.of(&t.Direction), cs.of(&t.Flags), cs.of(&t.Comm), cs.of(&t.Seen), cs.of(&t.Last),
+		cs.of(&t.Tid), cs.of(&t.Call), cs.of(&t.Direction), cs.of(&t.Flags), cs.of(&t.Comm), cs.of(&t.Seen), cs.of(&t.Last), cs.of(&t.Detail),
 		cs.args(&t.Peer), cs.args(&t.Root), cs.args(&t.Tag), cs.args(&t.Count),
 	}
 }

@@ -86,6 +86,7 @@ type merger struct {
 	stacks   map[*Stack]*Stack
 	programs map[*Program]*Program
 	comms    map[*Comm]*Comm
+	details  map[*WaitDetail]*WaitDetail
 	threads  slab[Thread]
 	samples  slab[Sample]
 	times    []time.Time // of the last process, which the next mostly shares
@@ -154,7 +155,7 @@ func (m *merger) sharesAll(p *Process) bool {
 		}
 	}
 	for i := range p.Waits {
-		if comm := p.Waits[i].Comm; m.comm(comm) != comm {
+		if w := &p.Waits[i]; m.comm(w.Comm) != w.Comm || m.detail(w.Detail) != w.Detail {
 			return false
 		}
 	}
@@ -179,6 +180,10 @@ func (m *merger) program(p *Program) *Program {
 
 func (m *merger) comm(c *Comm) *Comm {
 	return earliest(&m.comms, c, func() *Comm { return m.shared.Comm(*c) })
+}
+
+func (m *merger) detail(d *WaitDetail) *WaitDetail {
+	return earliest(&m.details, d, func() *WaitDetail { return m.shared.WaitDetail(*d) })
 }
 
 // inOrder sorts sightings by time, with those that have no sample last, and
@@ -278,7 +283,7 @@ func (m *merger) waits(earlier, later []Wait, offset int) []Wait {
 		unmatched[bare(earlier[i])] = append(unmatched[bare(earlier[i])], i)
 	}
 	for _, w := range later {
-		w.Comm, w.Last = m.comm(w.Comm), w.Last+offset
+		w.Comm, w.Detail, w.Last = m.comm(w.Comm), m.detail(w.Detail), w.Last+offset
 		if same := unmatched[bare(w)]; len(same) > 0 {
 			w.Seen += earlier[same[0]].Seen
 			earlier[same[0]], unmatched[bare(w)] = w, same[1:]

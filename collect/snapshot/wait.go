@@ -26,6 +26,7 @@ type Wait struct {
 	Peer, Root Arg // world ranks
 	Tag, Count Arg
 	Comm       *Comm
+	Detail     *WaitDetail // nil if it has none
 
 	Seen int // the number of samples in which it was read
 	Last int // the index of the last of them
@@ -41,6 +42,7 @@ const (
 	Receive
 	Probe
 	Collective
+	Window // a one-sided call, or an epoch that is open
 )
 
 // An Arg is one argument of a call. The zero value is unknown.

@@ -20,3 +20,12 @@ func IsBarrier(frames []*snapshot.Frame) bool {
 		return notBarriers.match(undecorated(symbol(f))) || notBarriers.match(undecorated(f.Callee))
 	})
 }
+
+var exclusions = patterns{"GOMP_critical_start", "GOMP_critical_name_start", "__kmpc_critical*", "omp_set_lock*", "omp_set_nest_lock*"}
+
+// IsExclusion reports whether such frames wait to enter a critical section, or for one of OpenMP's locks.
+func IsExclusion(frames []*snapshot.Frame) bool {
+	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool {
+		return exclusions.match(undecorated(symbol(f))) || exclusions.match(undecorated(f.Callee))
+	})
+}

@@ -61,6 +61,7 @@ const (
 	OfSubgroup  // only some of its communicator's members make it
 	OnFile
 	OnWindow
+	PerPeer   // each rank gives a count for each peer, or a list of its neighbours
 	JoinsJobs // it may wait for processes of another job
 )
 
@@ -95,9 +96,10 @@ var operations = map[snapshot.Library][]operationRow{
 		{Collective, 0, "Reduce_scatter_block"},
 		{Collective, Rooted | MayLeaveEarly | EqualCounts, "Reduce"},
 		{Collective, Rooted | MayLeaveEarly | EqualBytes, "Bcast"},
-		{Collective, Rooted | MayLeaveEarly, "Scatter Scatterv Gather Gatherv"},
+		{Collective, Rooted | MayLeaveEarly, "Scatter Gather"},
+		{Collective, Rooted | MayLeaveEarly | PerPeer, "Scatterv Gatherv"},
 		{Collective, MayLeaveEarly | EqualCounts, "Scan Exscan"},
-		{Collective, MayLeaveEarly, `Allgatherv Alltoallv Alltoallw Reduce_scatter
+		{Collective, MayLeaveEarly | PerPeer, `Allgatherv Alltoallv Alltoallw Reduce_scatter
 			Neighbor_allgather Neighbor_allgatherv Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw`},
 		{Collective, NoData, `Barrier Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Comm_create_from_group Comm_disconnect
 			Intercomm_create Intercomm_merge Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent`},

@@ -74,10 +74,11 @@ var owners = []struct {
 	{Library, patterns{
 		"libhdf5*", "libnetcdf*", "libpnetcdf", "libpioc", "libpiof", "libadios*", "libcgns", "libpetsc*", "libslepc*", "libHYPRE*",
 		"libscalapack*", "libblacs*", "libmkl_*", "libopenblas*", "libblas", "liblapack", "libfftw3*", "libparmetis", "libptscotch*",
-		"libdmumps*", "libsuperlu_dist", "libboost_mpi",
+		"libsmumps*", "libdmumps*", "libcmumps*", "libzmumps*", "libmumps*", "libpord*", "libcaf_*", "libtrilinos_*",
+		"libsuperlu_dist", "libboost_mpi",
 	}, patterns{
 		"H5*", "nc_*", "NC_*", "NC4_*", "nc4_*", "ncmpi_*", "ncmpio_*", "nf_*", "nf90_*", "netcdf::*", "PIOc_*", "adios2::*",
-		"Petsc*", "HYPRE_*", "hypre_*", "fftw_*", "boost::mpi::*",
+		"Petsc*", "HYPRE_*", "hypre_*", "fftw_*", "boost::mpi::*", "_gfortran_caf_*", "BI_*", "Cblacs_*", "blacs_*",
 	}},
 	{Interpreter, append(patterns{"libffi", "_ctypes"}, interpreters...), patterns{
 		"_Py*", "PyEval_*", "PyObject_*", "PyRun_*", "Py_*", "PyCFunction_*", "PyVectorcall_*", "pymain_*", "pyrun_*", "run_mod", "run_eval_code_obj",

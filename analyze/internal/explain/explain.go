@@ -14,6 +14,10 @@ type scene struct{ *verdict.Scene }
 var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteLog,
 	noteTeam,
+	notePackage,
+	noteInside,
+	noteWindow,
+	noteHeldLock,
 	noteSetup,
 	noteNetwork,
 	noteInstallations,

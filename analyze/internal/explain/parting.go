@@ -70,10 +70,14 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 		}
 		callee := side[0].Call()
 		if next := frame(i, shared+1); next != nil {
+			if next.Function == "" && trails[i][shared] < p.Own {
+				return // an offset in a library tells its user nothing
+			}
 			callee = cmp.Or(next.Function, words.Spot(next))
 		} else if at := trails[i][shared]; callee == "" && at > 0 && side[0].Steady && side[0].State != job.Running {
 			callee = p.Frames[at-1].Function
 		}
+		callee = cmp.Or(known.Statement(callee), callee)
 		if callee == "" {
 			branches = append(branches, words.WhoDoes(side, "stays", "stay")+place)
 		} else {

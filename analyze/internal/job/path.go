@@ -169,6 +169,8 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
 			p.Handler = i
 		}
 	}
+	disownLibraries(p)
+	disownCoarrays(p)
 	p.Own, p.Within = ownFrame(p)
 	p.InApplication, p.Operation = inApplication(p), operationOf(p)
 	p.Kind, p.Traits, p.waits = p.Operation.Kind(), p.Operation.Traits(), p.Operation.Blocks()

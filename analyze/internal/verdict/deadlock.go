@@ -81,10 +81,10 @@ func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {
 			f.Say("So it goes on through %s more ranks.", words.Number(len(steps)-words.MaxListed+1))
 		case len(steps) <= words.MaxListed || i < words.MaxListed-2 || i == len(steps)-1:
 			target := ""
-			if step.Wait.Direction == snapshot.Collective {
+			if step.Wait.Direction == snapshot.Collective || step.Wait.Direction == snapshot.Window {
 				target = fmt.Sprintf(" for rank %d", next.Rank)
 			}
-			f.Say("Rank %d %s%s in %s%s.", step.Member.Rank, listenVerb(step.Member), target, words.Wait(step.Wait), words.At(step.Member.Path))
+			f.Say("Rank %d %s%s in %s%s.", step.Member.Rank, listenVerb(step.Member), target, words.Wait(step.Wait), words.Site(step.Member.Path))
 		}
 	}
 	s.adviseCycle(&f, steps)
@@ -109,6 +109,8 @@ func (s *Scene) basisOf(cycle waitfor.Cycle) progress.Basis {
 	for i, step := range cycle.Steps {
 		next := cycle.Steps[(i+1)%len(cycle.Steps)].Member
 		switch {
+		case step.Wait.Direction == snapshot.Window: // the epochs are read while the rank runs on
+			basis = progress.Pattern
 		case step.Wait.Direction != snapshot.Collective && !s.Graph.IsBrief(step.Wait):
 			basis = progress.Pattern
 		case step.Wait.Direction == snapshot.Collective && !s.Graph.Needed(next):
@@ -120,9 +122,8 @@ func (s *Scene) basisOf(cycle waitfor.Cycle) progress.Basis {
 
 func (s *Scene) adviseCycle(f *finding, steps []waitfor.Step) {
 	var onCycle job.Group
-	directions := map[snapshot.Direction]bool{}
 	for _, step := range steps {
-		onCycle, directions[step.Wait.Direction] = append(onCycle, step.Member), true
+		onCycle = append(onCycle, step.Member)
 	}
 	if s.adviseNearMiss(f, steps) {
 		return
@@ -131,20 +132,7 @@ func (s *Scene) adviseCycle(f *finding, steps []waitfor.Step) {
 	if places := words.Spots(onCycle); len(places) > 0 {
 		lines = " (" + words.List(places) + ")"
 	}
-	switch {
-	case len(steps) == 1:
-		f.Advise("No other rank can answer this call%s; check its peer, and that the other side is ever posted.", lines)
-	case directions[snapshot.Collective] && len(directions) == 1:
-		f.Advise("Call the collectives of these communicators in the same order on every rank%s.", lines)
-	case directions[snapshot.Collective]:
-		f.Advise("Finish the point-to-point exchange on both sides before the collective, or make it non-blocking%s.", lines)
-	case directions[snapshot.Send] && len(directions) == 1:
-		f.Advise("Each sends before it receives, which works only while messages are small enough to be buffered: use MPI_Sendrecv, or post MPI_Irecv first%s.", lines)
-	case !directions[snapshot.Send]:
-		f.Advise("Each receives before any sends: let one send first, or use MPI_Sendrecv or MPI_Irecv%s.", lines)
-	default:
-		f.Advise("The sends and receives are in an order that cannot match: post the receives first with MPI_Irecv%s.", lines)
-	}
+	f.AdviseOn(words.OwnCalls, "%s%s.", remedy(steps), lines)
 }
 
 // adviseNearMiss points out a send and a receive on the cycle that differ in one thing.

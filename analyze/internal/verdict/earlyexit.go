@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -62,17 +63,18 @@ func earlyExit(s *Scene) []finding {
 		f.Say("%s no process any more.", words.Ranks(gone)+words.Plural(gone.Len(), " has", " have"))
 	}
 	s.sayVictims(&f, victims)
-	branch := "a branch that skips " + words.Operation(victims[0]) + words.At(victims[0].Path)
+	branch := "a branch that skips " + words.Skipped(victims[0])
 	f.Next = append(f.Next, words.Remark{
 		Text:  fmt.Sprintf("Look for an error in the output of %s, and for %s.", leavers, branch),
 		Topic: words.FindError, Remainder: "Look for " + branch + ".",
 	})
 
 	switch {
-	case !slices.ContainsFunc(victims, func(m *job.Member) bool { return !m.Has(known.MayLeaveEarly) }):
+	case !slices.ContainsFunc(victims, func(m *job.Member) bool { return !mayLeaveEarly(m) }):
 		f.Basis = progress.Lead
-		f.Say("A rank may rightly leave %s before the others, so %s may only be ahead, and the fault in that collective.", victims[0].Call(), leavers)
-	case left.Count() > victims.Count() && victims[0].Kind().IsCollective():
+		f.Say("A rank may rightly leave %s before the others, so %s may only be ahead, and the fault in that collective.",
+			cmp.Or(collectiveName(victims[0]), "some collectives"), leavers)
+	case left.Count() > victims.Count() && (victims[0].Kind().IsCollective() || isNonBlocking(victims[0])):
 		f.Basis = progress.Lead
 		f.Say("Most have finished, so it may rather be %s an extra collective, or never got out of the last.", words.WhoDoes(victims, "that calls", "that call"))
 	}

@@ -14,9 +14,10 @@ import (
 // holdUp finds the ranks outside MPI that the others wait for, and tells by
 // what holds them whether it is a straggler, an I/O stall or a lock wait.
 func holdUp(s *Scene) []finding {
-	suspects, link := s.Outside.Where(s.Graph.Needed), progress.Read
+	outside := s.Outside.Where(func(m *job.Member) bool { return !s.waitsForEvent(m) })
+	suspects, link := outside.Where(s.Graph.Needed), progress.Read
 	if len(suspects) == 0 {
-		suspects, link = s.Outside.Where(s.mayHoldUp()), progress.Guessed
+		suspects, link = outside.Where(s.mayHoldUp()), progress.Guessed
 	}
 	var findings []finding
 	for _, alike := range job.Split(suspects, s.holdKind) {

@@ -39,6 +39,7 @@ var failures = []rule{
 var causes = []rule{
 	fanIn,
 	deadlock,
+	unevenShares,
 	earlyExit,
 	mismatch,
 	holdUp,
@@ -46,6 +47,7 @@ var causes = []rule{
 
 // fallbacks speak when no cause stands. The last always finds something.
 var fallbacks = []rule{
+	windowPollers,
 	spinners,
 	progressing,
 	unreachable,
@@ -112,6 +114,7 @@ func (s *Scene) causes() []finding {
 	}
 	kept = slices.DeleteFunc(kept, func(f finding) bool { return !s.Stands(f.Claim) })
 	if len(kept) > 0 {
+		s.blameLeavers(&kept[0])
 		s.sayMeanwhile(&kept[0])
 	}
 	return kept

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 
 	"hangdump/analyze/internal/job"
@@ -13,7 +14,9 @@ import (
 
 // mismatch finds members of one communicator that disagree on a collective.
 func mismatch(s *Scene) []finding {
-	inCollectives := s.Waiters.Where(func(m *job.Member) bool { return m.Kind().IsCollective() && !m.Busy })
+	inCollectives := s.Waiters.Where(func(m *job.Member) bool {
+		return (m.Kind().IsCollective() || isNonBlocking(m) && s.commOf(m) != nil) && !m.Busy
+	})
 	pools := job.Split(inCollectives, s.commOf)
 	// Those whose communicator was not read may be on the only one that was.
 	if len(pools) == 2 && (s.commOf(pools[0][0]) == nil || s.commOf(pools[1][0]) == nil) {
@@ -46,6 +49,9 @@ func (s *Scene) twins(a, b *snapshot.Comm) bool {
 
 // mismatchIn compares the ranks that are in collectives on one communicator.
 func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
+	if pool.Any(isNonBlocking) {
+		return s.mismatchOfBegun(pool)
+	}
 	differs, sides := sidesOf(pool)
 	if differs == noAspect {
 		return finding{}, false
@@ -73,8 +79,11 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 			f.Basis = progress.Lead
 			f.Say("These may be two calls in a row, of which some ranks have rightly left the first.")
 		}
-		f.Advise("All must name the same root; see how it is computed%s.", words.StartAt(pool))
+		f.AdviseOn(words.OwnCalls, "All must name the same root; see how it is computed%s.", words.StartAt(pool))
 		return f, true
+	}
+	if differs == whatBytes {
+		return s.differentBytes(sides, comm, serial), true
 	}
 	f := s.blameMinority(sides, "count of "+name, comm)
 	var counts []string
@@ -86,12 +95,32 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 		f.Basis = progress.Lead
 		f.Say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
 	}
-	f.Advise("All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
+	f.AdviseOn(words.OwnCalls, "All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
 	return f, true
 }
 
+func (s *Scene) differentBytes(sides []job.Group, comm *snapshot.Comm, serial bool) finding {
+	f := s.blameMinority(sides, "size of "+sides[0][0].Call(), comm)
+	var sizes []string
+	for _, side := range sides {
+		w := waitfor.First(side[0])
+		size := words.WhoDoes(side, "gives ", "give ") + words.Bytes(w.Detail.Bytes.Value)
+		if w.Detail.DataType != "" {
+			size += " (" + words.Number(int(w.Count.Value)) + " " + w.Detail.DataType + ")"
+		}
+		sizes = append(sizes, size)
+	}
+	f.Lead(0, "%s.", words.List(sizes))
+	if serial {
+		f.Basis = progress.Lead
+		f.Say("Different sizes are in order if these are two calls in a row.")
+	}
+	f.AdviseOn(words.OwnCalls, "All must give the same amount of data; see how the count and the type are chosen%s.", words.StartAt(slices.Concat(sides...)))
+	return f
+}
+
 func (s *Scene) differentOperations(sides []job.Group, comm *snapshot.Comm, mayBeAhead bool) finding {
-	f := s.blameMinority(sides, "collective", comm)
+	f := s.orderOfCollectives(sides, comm)
 	switch {
 	case comm == nil:
 		f.Link, f.Basis = progress.Guessed, progress.Lead
@@ -103,7 +132,6 @@ func (s *Scene) differentOperations(sides []job.Group, comm *snapshot.Comm, mayB
 		f.Basis = progress.Lead
 		f.Say("A rank may leave such a collective before the others, so one side may only be ahead of the other.")
 	}
-	f.Advise("Every rank must call a communicator's collectives in the same order; %s.", words.Compare(minority(sides), job.LargestFirst(sides)[0]))
 	return f
 }
 
@@ -114,8 +142,8 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 	var uses []use
 	sides := map[use][]job.Group{}
 	for _, pool := range pools {
-		if members := s.Graph.MembersOf(s.commOf(pool[0])); !members.IsZero() && s.Graph.Stuck(pool[0]) {
-			u := use{pool[0].Call(), members.String()}
+		if members := s.Graph.MembersOf(s.commOf(pool[0])); !members.IsZero() && (s.Graph.Stuck(pool[0]) || isNonBlocking(pool[0])) {
+			u := use{cmp.Or(collectiveName(pool[0]), "a non-blocking collective"), members.String()}
 			sides[u] = append(sides[u], pool)
 			if len(sides[u]) == 2 {
 				uses = append(uses, u)
@@ -124,13 +152,17 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 	}
 	var findings []finding
 	for _, u := range uses[:min(len(uses), words.MaxListed)] {
+		first, all := sides[u][0][0], slices.Concat(sides[u]...)
+		if isNonBlocking(first) && len(all) < s.Graph.MembersOf(s.commOf(first)).Len() {
+			continue // both may be begun, and held up by a third rank
+		}
 		f := s.blameMinority(sides[u], "communicator of "+u.call, nil)
-		if known.TraitsOf(u.call).Has(known.MayLeaveEarly) {
+		if mayLeaveEarly(first) || isNonBlocking(first) {
 			f.Basis = progress.Lead
 		}
 		f.Inescapable = false
 		f.Say("The communicators have the same members, and each side waits for the other.")
-		f.Advise("Pass the same communicator on every rank, or use them in the same order%s.", words.StartAt(slices.Concat(sides[u]...)))
+		f.AdviseOn(words.OwnCalls, "Pass the same communicator on every rank, or use them in the same order%s.", words.StartAt(all))
 		findings = append(findings, f)
 	}
 	return findings
@@ -160,7 +192,7 @@ func (s *Scene) blameMinority(sides []job.Group, about string, comm *snapshot.Co
 		f.Say("All of these are on %s.", words.Comm(comm))
 	}
 	if tie {
-		f.Say("Neither side is the majority, so either may be the wrong one.")
+		f.SayOn(words.Tie, "Neither side is the majority, so either may be the wrong one.")
 	}
 	return f
 }

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"strings"
 
 	"hangdump/analyze/internal/job"
@@ -13,6 +14,7 @@ import (
 type collective struct {
 	operation known.Operation
 	root      argument
+	bytes     argument
 	size      size
 }
 
@@ -39,6 +41,7 @@ const (
 	noAspect aspect = iota
 	whichOperation
 	whichRoot
+	whatBytes
 	whatSize
 )
 
@@ -48,6 +51,8 @@ func (c collective) only(a aspect) (collective, bool) {
 	switch a {
 	case whichRoot:
 		return collective{root: c.root}, c.root.read && traits.Has(known.Rooted)
+	case whatBytes:
+		return collective{bytes: c.bytes}, c.bytes.read
 	case whatSize:
 		return collective{size: c.size}, c.size.in.read && traits.Has(known.EqualCounts|known.EqualBytes)
 	default:
@@ -57,7 +62,10 @@ func (c collective) only(a aspect) (collective, bool) {
 
 // disagreement returns the first aspect in which some views of one collective differ.
 func disagreement(views ...collective) aspect {
-	for _, a := range []aspect{whichOperation, whichRoot, whatSize} {
+	for _, a := range []aspect{whichOperation, whichRoot, whatBytes, whatSize} {
+		if a == whatSize && !slices.ContainsFunc(views, func(c collective) bool { return !c.bytes.read }) {
+			break // the datatypes make up for the counts
+		}
 		distinct := map[collective]bool{}
 		for _, view := range views {
 			if part, ok := view.only(a); ok {
@@ -77,7 +85,7 @@ func disagreement(views ...collective) aspect {
 func collectiveOf(m *job.Member) collective {
 	c := collective{operation: m.Operation()}
 	if w := waitfor.First(m); w != nil {
-		c.root, c.size.in = argumentOf(w.Root), argumentOf(w.Count)
+		c.root, c.size.in, c.bytes = argumentOf(w.Root), argumentOf(w.Count), argumentOf(w.Details().Bytes)
 	}
 	return c
 }

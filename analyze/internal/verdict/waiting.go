@@ -29,7 +29,7 @@ func (f *finding) sayWaiting(g job.Group) {
 		if algorithm != "" {
 			algorithm = ", inside " + algorithm
 		}
-		f.Say("%s in %s%s%s.", verb, words.Doing(class), words.At(m.Path), algorithm)
+		f.Say("%s in %s%s%s.", verb, words.Doing(class), words.Site(m.Path), algorithm)
 	}
 }
 

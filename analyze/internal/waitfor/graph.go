@@ -32,6 +32,7 @@ type Graph struct {
 	hubComms   map[int]*snapshot.Comm
 	comms      map[*snapshot.Comm]*snapshot.Comm
 	commsByID  map[string]*snapshot.Comm
+	locks      map[*snapshot.Comm][]Epoch // by window
 
 	waiters  []int32 // the edges' sources, by target
 	firstOf  []int32 // where each node's begin in waiters
@@ -135,6 +136,13 @@ func (g *Graph) addMember(m *job.Member, hubs *[]hubKey) {
 	for w := range Awaits(m) {
 		g.addComm(w.Comm)
 		n.any = n.any || w.Any
+		if blockers, anyOne := g.blockers(m, w); len(blockers) > 0 {
+			for _, peer := range blockers {
+				g.edges = append(g.edges, edge{int32(peer.Index), w})
+			}
+			n.any, n.opaque = n.any || anyOne, n.opaque || w.Partial
+			continue
+		}
 		to, ok := g.target(m, w, hubs)
 		if ok && !g.world.Ambiguous {
 			g.edges = append(g.edges, edge{int32(to), w})
@@ -156,7 +164,7 @@ func (g *Graph) target(m *job.Member, w *snapshot.Wait, hubs *[]hubKey) (int, bo
 			return 0, false
 		}
 		return g.hub(w.Comm, w.Call, hubs)
-	case w.Direction == snapshot.DirectionUnknown, !w.Peer.Known():
+	case w.Direction == snapshot.DirectionUnknown, w.Direction == snapshot.Window, !w.Peer.Known():
 		return 0, false
 	case w.Peer.Wildcard:
 		if g.Matched(w) != No || len(g.blindSends) > 0 {

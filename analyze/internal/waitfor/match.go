@@ -192,6 +192,9 @@ func (g *Graph) IsBrief(w *snapshot.Wait) bool {
 		traits := known.TraitsOf(w.Call)
 		return traits.Has(known.NoData) || small && traits.Has(known.EqualCounts)
 	}
+	if epoch := w.Details().Epoch; epoch.IsLock() || epoch == snapshot.Access {
+		return true // opening an epoch moves no data
+	}
 	if w.Direction == snapshot.Probe || small && Receives(w) && g.Matched(w) == No {
 		return true
 	}

@@ -31,6 +31,8 @@ const (
 	FindError         // look for the suspect's last message
 	ExcludeHost       // run again without a host
 	Interrupted       // where a signal caught a rank
+	OwnCalls          // how to mend the MPI calls, which takes them for the mistake and for the user's own
+	Tie               // either side may be the wrong one
 )
 
 // Remarkf returns a remark without a topic.

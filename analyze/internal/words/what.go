@@ -40,6 +40,9 @@ func Wait(w *snapshot.Wait) string {
 	if w.Comm != nil && !waitfor.IsWorld(w.Comm) {
 		parts = append(parts, "on "+CommName(w.Comm))
 	}
+	if origin := Origin(w); origin != "" {
+		parts = append(parts, "begun by "+origin)
+	}
 	if len(parts) == 0 {
 		return w.Call
 	}
@@ -54,6 +57,8 @@ func Peer(w *snapshot.Wait) string {
 		return "from any rank"
 	case !exact:
 		return ""
+	case w.Direction == snapshot.Window:
+		return "target " + strconv.Itoa(peer)
 	case w.Direction == snapshot.Send:
 		return "to rank " + strconv.Itoa(peer)
 	}
@@ -94,15 +99,27 @@ func Comm(c *snapshot.Comm) string {
 // Doing gives the group's operation where all have the same, and else its call.
 func Doing(g job.Group) string {
 	first := waitfor.First(g[0])
-	for _, m := range g[1:] {
-		if w := waitfor.First(m); first == nil || w == nil || w.Peer != first.Peer || w.Tag != first.Tag || w.Root != first.Root || w.Comm != first.Comm {
-			return Operation(g[0])
-		}
-	}
 	if first == nil {
 		return Operation(g[0])
 	}
-	return Wait(first)
+	shared, alike := *first, true
+	for _, m := range g[1:] {
+		w := waitfor.First(m)
+		if w == nil {
+			return Operation(g[0])
+		}
+		alike = alike && w.Peer == first.Peer && w.Tag == first.Tag && w.Root == first.Root && w.Comm == first.Comm
+		if !sameOrigin(w, first) {
+			shared.Detail = nil
+		}
+		if !alike && shared.Details().Origins == nil {
+			return Operation(g[0])
+		}
+	}
+	if !alike {
+		shared = snapshot.Wait{Call: first.Call, Detail: shared.Detail}
+	}
+	return Wait(&shared)
 }
 
 // Activity says what a group outside MPI does: "computes in solve (a.c:3)".

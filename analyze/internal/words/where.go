@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"hangdump/analyze/internal/job"
+	"hangdump/analyze/internal/waitfor"
 	"hangdump/collect/snapshot"
 )
 
@@ -74,6 +75,9 @@ func StartAt(g job.Group) string {
 // Compare advises to compare the lines of two groups.
 func Compare(a, b job.Group) string {
 	first, second := Spots(a), Spots(b)
+	if x, y := Origin(waitfor.NonBlocking(a[0])), Origin(waitfor.NonBlocking(b[0])); x != y {
+		return "compare " + Skipped(a[0]) + " with " + Skipped(b[0])
+	}
 	if len(first) == 0 || len(second) == 0 {
 		return "compare the two calls"
 	}

@@ -5,10 +5,12 @@ package inspect
 
 import (
 	"io"
+	"slices"
 	"sync"
 
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/internal/inspect/mpi"
+	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/unwind"
@@ -57,7 +59,7 @@ type Result struct {
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
-var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPISetup, readPython, readValues}
+var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readValues}
 
 // An Inspector holds the work that processes with the same binaries share.
 // The zero value is ready, and it is safe for concurrent use.
@@ -97,6 +99,14 @@ func readMPIWaits(in *Inspector, p *Process, r *Result) {
 			Process: p.Binaries, Memory: t.Memory, Live: p.Memory,
 		})...)
 	}
+}
+
+func readMPIStanding(in *Inspector, p *Process, r *Result) {
+	finalizing := slices.ContainsFunc(r.Stacks, func(s *snapshot.Stack) bool {
+		return s != nil && known.KindOf(known.Locate(s.Frames).Call) == known.Finalize
+	})
+	process := objects.Process{Memory: p.Memory, Rank: p.Rank, Size: p.Size}
+	r.Waits = append(r.Waits, in.mpi.Standing(process, p.Binaries.Program(p.Executable, known.IsMPILibrary), finalizing)...)
 }
 
 func readMPISetup(in *Inspector, p *Process, r *Result) {

@@ -28,6 +28,8 @@ type file struct {
 	function func(addr uint64) enclosing
 	callsMPI func(ret uint64) bool
 	entryAt  func(addr uint64) entry
+	writers  memo.Map[requestSlot, []uint64]
+	depths   memo.Map[uint64, int]
 }
 
 func newFile(b *symbolize.Binary) *file {

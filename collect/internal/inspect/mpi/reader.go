@@ -54,7 +54,7 @@ func (r *Reader) read(t Thread) (waits []snapshot.Wait) {
 	if c == nil {
 		return nil
 	}
-	if waits = c.waits(); c.kind.Blocks() && c.hasReturned() {
+	if waits = c.withLoops(c.waits()); c.kind.Blocks() && c.hasReturned() {
 		return nil
 	}
 	for i := range waits {

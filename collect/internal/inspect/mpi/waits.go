@@ -24,11 +24,9 @@ func (c *call) waits() []snapshot.Wait {
 	partial := false
 	switch index, _ := c.signature.Position(signature.Requests); {
 	case c.kind.IsCollective():
-		return c.withBackground([]snapshot.Wait{c.collective()}, nil)
-	case c.kind == known.OneSided:
-		// Who holds a lock is not read, so the target gets no direction.
-		comm := c.comm()
-		return c.withBackground([]snapshot.Wait{waitFor(objects.Request{Comm: comm, Peer: c.rank(signature.Target, comm)})}, nil)
+		return c.withBackground([]snapshot.Wait{c.withCollective(c.collective())}, nil)
+	case known.TraitsOf(c.name).Has(known.OnWindow):
+		return c.withBackground([]snapshot.Wait{c.onWindow()}, nil)
 	case index >= 0:
 		awaited, partial = c.requests()
 	case c.kind == known.Probe, c.kind == known.Poll:
@@ -41,7 +39,7 @@ func (c *call) waits() []snapshot.Wait {
 	}
 	var waits []snapshot.Wait
 	for _, r := range awaited {
-		waits = append(waits, waitFor(r))
+		waits = append(waits, c.awaiting(r))
 	}
 	if partial && len(waits) == 0 {
 		waits = append(waits, snapshot.Wait{})
@@ -100,7 +98,8 @@ func (c *call) requests() (pending []objects.Request, partial bool) {
 	if got, _ := c.Memory.ReadAt(handles, int64(array.value)); got < len(handles) {
 		return nil, true
 	}
-	for bytes := range slices.Chunk(handles, size) {
+	for index := range len(handles) / size {
+		bytes := handles[index*size:]
 		if len(pending) == maxAwaited {
 			return pending, true
 		}
@@ -112,6 +111,7 @@ func (c *call) requests() (pending []objects.Request, partial bool) {
 		case isPending && r.Direction == snapshot.DirectionUnknown:
 			partial = true
 		case isPending:
+			r.Index = index
 			pending = append(pending, r)
 		}
 	}

@@ -34,26 +34,27 @@ const (
 )
 
 type Snapshot struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Strings   [][]byte               `protobuf:"bytes,1,rep,name=strings,proto3" json:"strings,omitempty"` // bytes, since paths need not be UTF-8
-	Job       *Job                   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
-	Worlds    []*World               `protobuf:"bytes,3,rep,name=worlds,proto3" json:"worlds,omitempty"`
-	Hosts     []*Host                `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Modules   []*Module              `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
-	Frames    []*Frame               `protobuf:"bytes,6,rep,name=frames,proto3" json:"frames,omitempty"`
-	Stacks    []*Stack               `protobuf:"bytes,7,rep,name=stacks,proto3" json:"stacks,omitempty"`
-	Programs  []*Program             `protobuf:"bytes,8,rep,name=programs,proto3" json:"programs,omitempty"`
-	Comms     []*Comm                `protobuf:"bytes,9,rep,name=comms,proto3" json:"comms,omitempty"`
-	Schedules []*Schedule            `protobuf:"bytes,10,rep,name=schedules,proto3" json:"schedules,omitempty"`
-	Blocks    []*Block               `protobuf:"bytes,11,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	Details   []*Detail              `protobuf:"bytes,12,rep,name=details,proto3" json:"details,omitempty"`
-	Events    []*Event               `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
-	Missing   []*Missing             `protobuf:"bytes,14,rep,name=missing,proto3" json:"missing,omitempty"`
-	Warnings  []uint32               `protobuf:"varint,15,rep,packed,name=warnings,proto3" json:"warnings,omitempty"`
-	Processes *Processes             `protobuf:"bytes,16,opt,name=processes,proto3" json:"processes,omitempty"`
-	Threads   *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
-	Waits     *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
-	Measures  *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Strings     [][]byte               `protobuf:"bytes,1,rep,name=strings,proto3" json:"strings,omitempty"` // bytes, since paths need not be UTF-8
+	Job         *Job                   `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	Worlds      []*World               `protobuf:"bytes,3,rep,name=worlds,proto3" json:"worlds,omitempty"`
+	Hosts       []*Host                `protobuf:"bytes,4,rep,name=hosts,proto3" json:"hosts,omitempty"`
+	Modules     []*Module              `protobuf:"bytes,5,rep,name=modules,proto3" json:"modules,omitempty"`
+	Frames      []*Frame               `protobuf:"bytes,6,rep,name=frames,proto3" json:"frames,omitempty"`
+	Stacks      []*Stack               `protobuf:"bytes,7,rep,name=stacks,proto3" json:"stacks,omitempty"`
+	Programs    []*Program             `protobuf:"bytes,8,rep,name=programs,proto3" json:"programs,omitempty"`
+	Comms       []*Comm                `protobuf:"bytes,9,rep,name=comms,proto3" json:"comms,omitempty"`
+	Schedules   []*Schedule            `protobuf:"bytes,10,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	Blocks      []*Block               `protobuf:"bytes,11,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	Details     []*Detail              `protobuf:"bytes,12,rep,name=details,proto3" json:"details,omitempty"`
+	Events      []*Event               `protobuf:"bytes,13,rep,name=events,proto3" json:"events,omitempty"`
+	Missing     []*Missing             `protobuf:"bytes,14,rep,name=missing,proto3" json:"missing,omitempty"`
+	Warnings    []uint32               `protobuf:"varint,15,rep,packed,name=warnings,proto3" json:"warnings,omitempty"`
+	WaitDetails []*WaitDetail          `protobuf:"bytes,20,rep,name=wait_details,json=waitDetails,proto3" json:"wait_details,omitempty"`
+	Processes   *Processes             `protobuf:"bytes,16,opt,name=processes,proto3" json:"processes,omitempty"`
+	Threads     *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
+	Waits       *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
+	Measures    *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
 	// Only with --save-values.
 	Variables     []*Variable   `protobuf:"bytes,40,rep,name=variables,proto3" json:"variables,omitempty"`
 	ValueTables   []*ValueTable `protobuf:"bytes,41,rep,name=value_tables,json=valueTables,proto3" json:"value_tables,omitempty"`
@@ -193,6 +194,13 @@ func (x *Snapshot) GetMissing() []*Missing {
 func (x *Snapshot) GetWarnings() []uint32 {
 	if x != nil {
 		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Snapshot) GetWaitDetails() []*WaitDetail {
+	if x != nil {
+		return x.WaitDetails
 	}
 	return nil
 }
@@ -998,6 +1006,355 @@ func (x *Comm) GetMembers() uint32 {
 	return 0
 }
 
+// What only some waits have.
+type WaitDetail struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Origins       []*Start               `protobuf:"bytes,1,rep,name=origins,proto3" json:"origins,omitempty"`
+	Loops         []*Loop                `protobuf:"bytes,2,rep,name=loops,proto3" json:"loops,omitempty"`
+	Bytes         *Arg                   `protobuf:"bytes,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	DataType      uint32                 `protobuf:"varint,4,opt,name=data_type,json=dataType,proto3" json:"data_type,omitempty"`
+	Sends         *Shares                `protobuf:"bytes,5,opt,name=sends,proto3" json:"sends,omitempty"`
+	Receives      *Shares                `protobuf:"bytes,6,opt,name=receives,proto3" json:"receives,omitempty"`
+	Neighbours    *Neighbours            `protobuf:"bytes,7,opt,name=neighbours,proto3" json:"neighbours,omitempty"`
+	From          uint32                 `protobuf:"varint,8,opt,name=from,proto3" json:"from,omitempty"`
+	To            uint32                 `protobuf:"varint,9,opt,name=to,proto3" json:"to,omitempty"`
+	Begun         *Arg                   `protobuf:"bytes,10,opt,name=begun,proto3" json:"begun,omitempty"`
+	Sequence      *Arg                   `protobuf:"bytes,11,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Epoch         uint32                 `protobuf:"varint,12,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Group         uint32                 `protobuf:"varint,13,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WaitDetail) Reset() {
+	*x = WaitDetail{}
+	mi := &file_snapshot_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WaitDetail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WaitDetail) ProtoMessage() {}
+
+func (x *WaitDetail) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WaitDetail.ProtoReflect.Descriptor instead.
+func (*WaitDetail) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *WaitDetail) GetOrigins() []*Start {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetLoops() []*Loop {
+	if x != nil {
+		return x.Loops
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetBytes() *Arg {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetDataType() uint32 {
+	if x != nil {
+		return x.DataType
+	}
+	return 0
+}
+
+func (x *WaitDetail) GetSends() *Shares {
+	if x != nil {
+		return x.Sends
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetReceives() *Shares {
+	if x != nil {
+		return x.Receives
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetNeighbours() *Neighbours {
+	if x != nil {
+		return x.Neighbours
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *WaitDetail) GetTo() uint32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *WaitDetail) GetBegun() *Arg {
+	if x != nil {
+		return x.Begun
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetSequence() *Arg {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *WaitDetail) GetEpoch() uint32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *WaitDetail) GetGroup() uint32 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+type Start struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          uint32                 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	Frame         uint32                 `protobuf:"varint,2,opt,name=frame,proto3" json:"frame,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Start) Reset() {
+	*x = Start{}
+	mi := &file_snapshot_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Start) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Start) ProtoMessage() {}
+
+func (x *Start) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Start.ProtoReflect.Descriptor instead.
+func (*Start) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Start) GetCall() uint32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *Start) GetFrame() uint32 {
+	if x != nil {
+		return x.Frame
+	}
+	return 0
+}
+
+type Loop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offset        uint64                 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Depth         uint32                 `protobuf:"varint,2,opt,name=depth,proto3" json:"depth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loop) Reset() {
+	*x = Loop{}
+	mi := &file_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loop) ProtoMessage() {}
+
+func (x *Loop) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loop.ProtoReflect.Descriptor instead.
+func (*Loop) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Loop) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Loop) GetDepth() uint32 {
+	if x != nil {
+		return x.Depth
+	}
+	return 0
+}
+
+type Shares struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ranks         []uint32               `protobuf:"varint,1,rep,packed,name=ranks,proto3" json:"ranks,omitempty"`
+	Bytes         []int64                `protobuf:"varint,2,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shares) Reset() {
+	*x = Shares{}
+	mi := &file_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shares) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shares) ProtoMessage() {}
+
+func (x *Shares) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shares.ProtoReflect.Descriptor instead.
+func (*Shares) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Shares) GetRanks() []uint32 {
+	if x != nil {
+		return x.Ranks
+	}
+	return nil
+}
+
+func (x *Shares) GetBytes() []int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+type Neighbours struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sources       uint32                 `protobuf:"varint,1,opt,name=sources,proto3" json:"sources,omitempty"`
+	Destinations  uint32                 `protobuf:"varint,2,opt,name=destinations,proto3" json:"destinations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Neighbours) Reset() {
+	*x = Neighbours{}
+	mi := &file_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Neighbours) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Neighbours) ProtoMessage() {}
+
+func (x *Neighbours) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Neighbours.ProtoReflect.Descriptor instead.
+func (*Neighbours) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Neighbours) GetSources() uint32 {
+	if x != nil {
+		return x.Sources
+	}
+	return 0
+}
+
+func (x *Neighbours) GetDestinations() uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return 0
+}
+
 // The times of a process's samples, which the ranks of a host share.
 type Schedule struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1008,7 +1365,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1377,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[11]
+	mi := &file_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1390,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Schedule) GetTimes() []int64 {
@@ -1059,7 +1416,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1428,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[12]
+	mi := &file_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1441,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Block) GetKind() uint32 {
@@ -1157,7 +1514,7 @@ type Detail struct {
 
 func (x *Detail) Reset() {
 	*x = Detail{}
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1526,7 @@ func (x *Detail) String() string {
 func (*Detail) ProtoMessage() {}
 
 func (x *Detail) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1539,7 @@ func (x *Detail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detail.ProtoReflect.Descriptor instead.
 func (*Detail) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Detail) GetSignal() uint32 {
@@ -1231,7 +1588,7 @@ type Party struct {
 
 func (x *Party) Reset() {
 	*x = Party{}
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1600,7 @@ func (x *Party) String() string {
 func (*Party) ProtoMessage() {}
 
 func (x *Party) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1613,7 @@ func (x *Party) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Party.ProtoReflect.Descriptor instead.
 func (*Party) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Party) GetRanks() uint32 {
@@ -1300,7 +1657,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1312,7 +1669,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1325,7 +1682,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Event) GetKind() uint32 {
@@ -1421,7 +1778,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1790,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1803,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Operation) GetLibrary() uint32 {
@@ -1515,7 +1872,7 @@ type Arg struct {
 
 func (x *Arg) Reset() {
 	*x = Arg{}
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1884,7 @@ func (x *Arg) String() string {
 func (*Arg) ProtoMessage() {}
 
 func (x *Arg) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1540,7 +1897,7 @@ func (x *Arg) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arg.ProtoReflect.Descriptor instead.
 func (*Arg) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Arg) GetForm() uint32 {
@@ -1570,7 +1927,7 @@ type Missing struct {
 
 func (x *Missing) Reset() {
 	*x = Missing{}
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1582,7 +1939,7 @@ func (x *Missing) String() string {
 func (*Missing) ProtoMessage() {}
 
 func (x *Missing) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1595,7 +1952,7 @@ func (x *Missing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Missing.ProtoReflect.Descriptor instead.
 func (*Missing) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Missing) GetKind() uint32 {
@@ -1654,7 +2011,7 @@ type Processes struct {
 
 func (x *Processes) Reset() {
 	*x = Processes{}
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1666,7 +2023,7 @@ func (x *Processes) String() string {
 func (*Processes) ProtoMessage() {}
 
 func (x *Processes) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1679,7 +2036,7 @@ func (x *Processes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Processes.ProtoReflect.Descriptor instead.
 func (*Processes) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Processes) GetRows() uint32 {
@@ -1791,7 +2148,7 @@ type Threads struct {
 
 func (x *Threads) Reset() {
 	*x = Threads{}
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +2160,7 @@ func (x *Threads) String() string {
 func (*Threads) ProtoMessage() {}
 
 func (x *Threads) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +2173,7 @@ func (x *Threads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Threads.ProtoReflect.Descriptor instead.
 func (*Threads) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Threads) GetTid() []byte {
@@ -1885,7 +2242,7 @@ type Args struct {
 
 func (x *Args) Reset() {
 	*x = Args{}
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2254,7 @@ func (x *Args) String() string {
 func (*Args) ProtoMessage() {}
 
 func (x *Args) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2267,7 @@ func (x *Args) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Args.ProtoReflect.Descriptor instead.
 func (*Args) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Args) GetForm() []byte {
@@ -1940,13 +2297,14 @@ type Waits struct {
 	Comm          []byte                 `protobuf:"bytes,9,opt,name=comm,proto3" json:"comm,omitempty"` // delta
 	Seen          []byte                 `protobuf:"bytes,10,opt,name=seen,proto3" json:"seen,omitempty"`
 	Last          []byte                 `protobuf:"bytes,11,opt,name=last,proto3" json:"last,omitempty"`
+	Detail        []byte                 `protobuf:"bytes,12,opt,name=detail,proto3" json:"detail,omitempty"` // delta; left out if there are no wait_details
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Waits) Reset() {
 	*x = Waits{}
-	mi := &file_snapshot_proto_msgTypes[22]
+	mi := &file_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1958,7 +2316,7 @@ func (x *Waits) String() string {
 func (*Waits) ProtoMessage() {}
 
 func (x *Waits) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[22]
+	mi := &file_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1971,7 +2329,7 @@ func (x *Waits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waits.ProtoReflect.Descriptor instead.
 func (*Waits) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Waits) GetTid() []byte {
@@ -2051,6 +2409,13 @@ func (x *Waits) GetLast() []byte {
 	return nil
 }
 
+func (x *Waits) GetDetail() []byte {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
 type Measures struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Test          []byte                 `protobuf:"bytes,1,opt,name=test,proto3" json:"test,omitempty"`
@@ -2066,7 +2431,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[23]
+	mi := &file_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2443,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[23]
+	mi := &file_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2456,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -2157,7 +2522,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_snapshot_proto_msgTypes[24]
+	mi := &file_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2534,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[24]
+	mi := &file_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2547,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Variable) GetName() uint32 {
@@ -2239,7 +2604,7 @@ type ValueTable struct {
 
 func (x *ValueTable) Reset() {
 	*x = ValueTable{}
-	mi := &file_snapshot_proto_msgTypes[25]
+	mi := &file_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2251,7 +2616,7 @@ func (x *ValueTable) String() string {
 func (*ValueTable) ProtoMessage() {}
 
 func (x *ValueTable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[25]
+	mi := &file_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2629,7 @@ func (x *ValueTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueTable.ProtoReflect.Descriptor instead.
 func (*ValueTable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ValueTable) GetWorld() uint32 {
@@ -2313,7 +2678,7 @@ type ValueRows struct {
 
 func (x *ValueRows) Reset() {
 	*x = ValueRows{}
-	mi := &file_snapshot_proto_msgTypes[26]
+	mi := &file_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2690,7 @@ func (x *ValueRows) String() string {
 func (*ValueRows) ProtoMessage() {}
 
 func (x *ValueRows) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[26]
+	mi := &file_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2703,7 @@ func (x *ValueRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueRows.ProtoReflect.Descriptor instead.
 func (*ValueRows) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ValueRows) GetVariable() []byte {
@@ -2415,7 +2780,7 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xea\b\n" +
+	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xac\t\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\astrings\x18\x01 \x03(\fR\astrings\x12(\n" +
 	"\x03job\x18\x02 \x01(\v2\x16.hangdump.snapshot.JobR\x03job\x120\n" +
@@ -2432,7 +2797,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\adetails\x18\f \x03(\v2\x19.hangdump.snapshot.DetailR\adetails\x120\n" +
 	"\x06events\x18\r \x03(\v2\x18.hangdump.snapshot.EventR\x06events\x124\n" +
 	"\amissing\x18\x0e \x03(\v2\x1a.hangdump.snapshot.MissingR\amissing\x12\x1a\n" +
-	"\bwarnings\x18\x0f \x03(\rR\bwarnings\x12:\n" +
+	"\bwarnings\x18\x0f \x03(\rR\bwarnings\x12@\n" +
+	"\fwait_details\x18\x14 \x03(\v2\x1d.hangdump.snapshot.WaitDetailR\vwaitDetails\x12:\n" +
 	"\tprocesses\x18\x10 \x01(\v2\x1c.hangdump.snapshot.ProcessesR\tprocesses\x124\n" +
 	"\athreads\x18\x11 \x01(\v2\x1a.hangdump.snapshot.ThreadsR\athreads\x12.\n" +
 	"\x05waits\x18\x12 \x01(\v2\x18.hangdump.snapshot.WaitsR\x05waits\x127\n" +
@@ -2504,7 +2870,38 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\rR\x04name\x12\x18\n" +
 	"\acontext\x18\x02 \x01(\x12R\acontext\x12!\n" +
 	"\fcontext_form\x18\x03 \x01(\rR\vcontextForm\x12\x18\n" +
-	"\amembers\x18\x04 \x01(\rR\amembers\" \n" +
+	"\amembers\x18\x04 \x01(\rR\amembers\"\x93\x04\n" +
+	"\n" +
+	"WaitDetail\x122\n" +
+	"\aorigins\x18\x01 \x03(\v2\x18.hangdump.snapshot.StartR\aorigins\x12-\n" +
+	"\x05loops\x18\x02 \x03(\v2\x17.hangdump.snapshot.LoopR\x05loops\x12,\n" +
+	"\x05bytes\x18\x03 \x01(\v2\x16.hangdump.snapshot.ArgR\x05bytes\x12\x1b\n" +
+	"\tdata_type\x18\x04 \x01(\rR\bdataType\x12/\n" +
+	"\x05sends\x18\x05 \x01(\v2\x19.hangdump.snapshot.SharesR\x05sends\x125\n" +
+	"\breceives\x18\x06 \x01(\v2\x19.hangdump.snapshot.SharesR\breceives\x12=\n" +
+	"\n" +
+	"neighbours\x18\a \x01(\v2\x1d.hangdump.snapshot.NeighboursR\n" +
+	"neighbours\x12\x12\n" +
+	"\x04from\x18\b \x01(\rR\x04from\x12\x0e\n" +
+	"\x02to\x18\t \x01(\rR\x02to\x12,\n" +
+	"\x05begun\x18\n" +
+	" \x01(\v2\x16.hangdump.snapshot.ArgR\x05begun\x122\n" +
+	"\bsequence\x18\v \x01(\v2\x16.hangdump.snapshot.ArgR\bsequence\x12\x14\n" +
+	"\x05epoch\x18\f \x01(\rR\x05epoch\x12\x14\n" +
+	"\x05group\x18\r \x01(\rR\x05group\"1\n" +
+	"\x05Start\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
+	"\x05frame\x18\x02 \x01(\rR\x05frame\"4\n" +
+	"\x04Loop\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x14\n" +
+	"\x05depth\x18\x02 \x01(\rR\x05depth\"4\n" +
+	"\x06Shares\x12\x14\n" +
+	"\x05ranks\x18\x01 \x03(\rR\x05ranks\x12\x14\n" +
+	"\x05bytes\x18\x02 \x03(\x03R\x05bytes\"J\n" +
+	"\n" +
+	"Neighbours\x12\x18\n" +
+	"\asources\x18\x01 \x01(\rR\asources\x12\"\n" +
+	"\fdestinations\x18\x02 \x01(\rR\fdestinations\" \n" +
 	"\bSchedule\x12\x14\n" +
 	"\x05times\x18\x01 \x03(\x03R\x05times\"\xcd\x01\n" +
 	"\x05Block\x12\x12\n" +
@@ -2586,7 +2983,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05state\x18\b \x01(\fR\x05state\"0\n" +
 	"\x04Args\x12\x12\n" +
 	"\x04form\x18\x01 \x01(\fR\x04form\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value\"\xd1\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"\xe9\x02\n" +
 	"\x05Waits\x12\x10\n" +
 	"\x03tid\x18\x01 \x01(\fR\x03tid\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\fR\x04call\x12\x1c\n" +
@@ -2599,7 +2996,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04comm\x18\t \x01(\fR\x04comm\x12\x12\n" +
 	"\x04seen\x18\n" +
 	" \x01(\fR\x04seen\x12\x12\n" +
-	"\x04last\x18\v \x01(\fR\x04last\"\xa0\x01\n" +
+	"\x04last\x18\v \x01(\fR\x04last\x12\x16\n" +
+	"\x06detail\x18\f \x01(\fR\x06detail\"\xa0\x01\n" +
 	"\bMeasures\x12\x12\n" +
 	"\x04test\x18\x01 \x01(\fR\x04test\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x10\n" +
@@ -2646,7 +3044,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),   // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),        // 1: hangdump.snapshot.Job
@@ -2659,22 +3057,27 @@ var file_snapshot_proto_goTypes = []any{
 	(*Stack)(nil),      // 8: hangdump.snapshot.Stack
 	(*Program)(nil),    // 9: hangdump.snapshot.Program
 	(*Comm)(nil),       // 10: hangdump.snapshot.Comm
-	(*Schedule)(nil),   // 11: hangdump.snapshot.Schedule
-	(*Block)(nil),      // 12: hangdump.snapshot.Block
-	(*Detail)(nil),     // 13: hangdump.snapshot.Detail
-	(*Party)(nil),      // 14: hangdump.snapshot.Party
-	(*Event)(nil),      // 15: hangdump.snapshot.Event
-	(*Operation)(nil),  // 16: hangdump.snapshot.Operation
-	(*Arg)(nil),        // 17: hangdump.snapshot.Arg
-	(*Missing)(nil),    // 18: hangdump.snapshot.Missing
-	(*Processes)(nil),  // 19: hangdump.snapshot.Processes
-	(*Threads)(nil),    // 20: hangdump.snapshot.Threads
-	(*Args)(nil),       // 21: hangdump.snapshot.Args
-	(*Waits)(nil),      // 22: hangdump.snapshot.Waits
-	(*Measures)(nil),   // 23: hangdump.snapshot.Measures
-	(*Variable)(nil),   // 24: hangdump.snapshot.Variable
-	(*ValueTable)(nil), // 25: hangdump.snapshot.ValueTable
-	(*ValueRows)(nil),  // 26: hangdump.snapshot.ValueRows
+	(*WaitDetail)(nil), // 11: hangdump.snapshot.WaitDetail
+	(*Start)(nil),      // 12: hangdump.snapshot.Start
+	(*Loop)(nil),       // 13: hangdump.snapshot.Loop
+	(*Shares)(nil),     // 14: hangdump.snapshot.Shares
+	(*Neighbours)(nil), // 15: hangdump.snapshot.Neighbours
+	(*Schedule)(nil),   // 16: hangdump.snapshot.Schedule
+	(*Block)(nil),      // 17: hangdump.snapshot.Block
+	(*Detail)(nil),     // 18: hangdump.snapshot.Detail
+	(*Party)(nil),      // 19: hangdump.snapshot.Party
+	(*Event)(nil),      // 20: hangdump.snapshot.Event
+	(*Operation)(nil),  // 21: hangdump.snapshot.Operation
+	(*Arg)(nil),        // 22: hangdump.snapshot.Arg
+	(*Missing)(nil),    // 23: hangdump.snapshot.Missing
+	(*Processes)(nil),  // 24: hangdump.snapshot.Processes
+	(*Threads)(nil),    // 25: hangdump.snapshot.Threads
+	(*Args)(nil),       // 26: hangdump.snapshot.Args
+	(*Waits)(nil),      // 27: hangdump.snapshot.Waits
+	(*Measures)(nil),   // 28: hangdump.snapshot.Measures
+	(*Variable)(nil),   // 29: hangdump.snapshot.Variable
+	(*ValueTable)(nil), // 30: hangdump.snapshot.ValueTable
+	(*ValueRows)(nil),  // 31: hangdump.snapshot.ValueRows
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -2685,36 +3088,45 @@ var file_snapshot_proto_depIdxs = []int32{
 	8,  // 5: hangdump.snapshot.Snapshot.stacks:type_name -> hangdump.snapshot.Stack
 	9,  // 6: hangdump.snapshot.Snapshot.programs:type_name -> hangdump.snapshot.Program
 	10, // 7: hangdump.snapshot.Snapshot.comms:type_name -> hangdump.snapshot.Comm
-	11, // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
-	12, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
-	13, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
-	15, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
-	18, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
-	19, // 13: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
-	20, // 14: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
-	22, // 15: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	23, // 16: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
-	24, // 17: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
-	25, // 18: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
-	26, // 19: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
-	4,  // 20: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
-	5,  // 21: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
-	14, // 22: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	14, // 23: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	16, // 24: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	17, // 25: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	17, // 26: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	17, // 27: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	17, // 28: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	21, // 29: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	21, // 30: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	21, // 31: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	21, // 32: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	16, // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
+	17, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
+	18, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
+	20, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
+	23, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
+	11, // 13: hangdump.snapshot.Snapshot.wait_details:type_name -> hangdump.snapshot.WaitDetail
+	24, // 14: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
+	25, // 15: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
+	27, // 16: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
+	28, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	29, // 18: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
+	30, // 19: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
+	31, // 20: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
+	4,  // 21: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 22: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	12, // 23: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
+	13, // 24: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
+	22, // 25: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
+	14, // 26: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
+	14, // 27: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
+	15, // 28: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
+	22, // 29: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
+	22, // 30: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
+	19, // 31: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	19, // 32: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	21, // 33: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	22, // 34: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	22, // 35: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	22, // 36: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	22, // 37: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	26, // 38: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	26, // 39: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	26, // 40: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	26, // 41: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -2728,7 +3140,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,10 +11,11 @@ import (
 // made once however many processes run it. It is safe for concurrent use.
 type File struct {
 	cpu      *cpu
-	entry    func(addr uint64) uint64     // of the function that a call to addr enters
-	function func(entry uint64) *function // nil if nothing can be said of it
-	stub     func(addr uint64) link       // of a PLT entry
-	callee   func(ret uint64) link        // of a call that names it
+	entry    func(addr uint64) uint64          // of the function that a call to addr enters
+	function func(entry uint64) *function      // nil if nothing can be said of it
+	stub     func(addr uint64) link            // of a PLT entry
+	callee   func(ret uint64) link             // of a call that names it
+	depths   func(entry uint64) map[uint64]int // see findDepths
 }
 
 // A link is the address of a function, or of the GOT slot that holds it.
@@ -29,7 +30,7 @@ func NewFile(code Code) *File {
 	if c == nil {
 		return nil
 	}
-	return &File{
+	f := &File{
 		cpu:   c,
 		entry: func(addr uint64) uint64 { return c.entryOf(code, addr) },
 		function: memo.Of(func(entry uint64) *function {
@@ -42,6 +43,8 @@ func NewFile(code Code) *File {
 		}),
 		callee: memo.Of(func(ret uint64) link { return c.directCall(code, ret) }),
 	}
+	f.depths = memo.Of(func(entry uint64) map[uint64]int { return f.findDepths(code, entry) })
+	return f
 }
 
 // A Place is an address of a file that a process has loaded.

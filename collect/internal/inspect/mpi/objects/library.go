@@ -8,6 +8,7 @@ package objects
 import (
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/ranges"
@@ -29,6 +30,9 @@ type Library interface {
 	// Posted returns the pending sends and receives, and whether those are all.
 	// It leaves out those that are known to be the library's own.
 	Posted() (requests []Request, complete bool)
+
+	Collectives
+	Windows
 }
 
 // A FrameReader is a Library whose blocking calls may keep their request on the stack.
@@ -59,6 +63,9 @@ type Request struct {
 	Direction        snapshot.Direction
 	Comm             *Comm
 	Peer, Tag, Count snapshot.Arg
+	Index            int // in the array that the call was given
+
+	inner innerEnvelope
 }
 
 func exactly(n int) snapshot.Arg { return snapshot.Arg{Value: int64(n), Source: snapshot.Structure} }
@@ -205,10 +212,12 @@ type Span struct{ Start, End uint64 }
 // A Build holds what was learnt about one file, for all processes that have
 // loaded it. It is safe for concurrent use.
 type Build struct {
-	binary    Binary
-	pools     learned[mpichPools]
-	endpoints learned[endpointTable]
-	usualBits func() bool
+	binary     Binary
+	pools      learned[mpichPools]
+	endpoints  learned[endpointTable]
+	usualBits  func() bool
+	counter    learned[tagCounter]
+	windowSync atomic.Int64 // see mpich.readSync
 }
 
 // NewBuild returns a Build of which nothing is known yet.

@@ -45,12 +45,14 @@ type pool struct {
 type mpichPools struct {
 	predefined                        uint64 // MPI_COMM_WORLD, and then MPI_COMM_SELF
 	commPool, windowPool, requestPool pool
+	typePool, groupPool               pool
 }
 
 // findPools searches the library's variables, since most builds are stripped.
 func findPools(b Binary, p Process) *mpichPools {
 	m, found := mem.NewReader(p.Memory), &mpichPools{}
 	wanted := map[int]*pool{commKind: &found.commPool, windowKind: &found.windowPool, pendingKind: &found.requestPool}
+	wanted[datatypeKind], wanted[groupKind] = &found.typePool, &found.groupPool
 	data := b.Data()
 	var worlds []uint64
 	for _, span := range searchSpans(b) {
@@ -66,7 +68,7 @@ func findPools(b Binary, p Process) *mpichPools {
 			for _, before := range [...]int{8, 12} {
 				next := pool{r.Int(at - before + 4), r.Int(at + 8), array, span.Start + uint64(at), before}
 				if into := wanted[r.Int(at-before)]; into != nil && into.size == 0 &&
-					next.size >= 64 && next.size <= 1<<16 && next.size%8 == 0 && next.length > 0 {
+					next.size >= 32 && next.size <= 1<<16 && next.size%8 == 0 && next.length > 0 {
 					*into = next
 				}
 			}
@@ -84,7 +86,7 @@ func findPools(b Binary, p Process) *mpichPools {
 // searchSpans narrows the search where there are symbols: Intel MPI has 150 MB of variables.
 func searchSpans(b Binary) (spans []Span) {
 	const enough = 256
-	for _, name := range [...]string{"MPIR_Comm_builtin", "MPIR_Comm_mem", "MPIR_Win_mem", "MPIR_Request_mem"} {
+	for _, name := range [...]string{"MPIR_Comm_builtin", "MPIR_Comm_mem", "MPIR_Win_mem", "MPIR_Request_mem", "MPIR_Datatype_mem", "MPIR_Group_mem"} {
 		addr, ok := b.Variable(name)
 		if !ok {
 			return b.Data()

@@ -76,7 +76,7 @@ func (m *mpich) ucxReceive(r Request, u ucxRequest) (_ Request, internal bool) {
 	}
 	context, peer, tag := splitBits(match.bits)
 	if context&hiddenContext != 0 || tag > maxUserTag {
-		return r, true
+		return r.withInner(context, peer, tag, 0), true
 	}
 	_, sourceMask, tagMask := splitBits(match.mask)
 	if tagMasks[tagMask] {
@@ -97,7 +97,7 @@ func (m *mpich) ucxSend(r Request, u ucxRequest) (_ Request, internal bool) {
 	if bits, ok := m.ucx.sendBits(u); ok {
 		context, sender, tag := splitBits(bits)
 		if context&hiddenContext != 0 || tag > maxUserTag {
-			return r, true
+			return r.withInner(context, sender, tag, u.Word(ucxEndpoint)), true
 		}
 		// The id is the receiver's, which only an intracommunicator shares with the sender.
 		if c := m.commOfContext(context); c != nil && !c.Inter && c.Rank == sender && (r.Comm == nil || r.Comm == c) {

@@ -31,6 +31,8 @@ type openMPI struct {
 	owners  map[uint64]int // world ranks, by their UCX endpoints
 	// envelopeAt is the offset of the peer and tag in a request, once seen.
 	envelopeAt int
+	// Offsets in a datatype, likewise.
+	typeSizeAt, typeNameAt int
 }
 
 // Offsets that are the same in every version, unless it was built for debugging.

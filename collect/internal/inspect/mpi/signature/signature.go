@@ -28,6 +28,15 @@ const (
 	Window        Parameter = "win"
 	File          Parameter = "file"
 	Requests      Parameter = "requests" // an array of Count, or of one
+
+	Type          Parameter = "type" // of Count
+	RootType      Parameter = "roottype"
+	SendType      Parameter = "sendtype"
+	ReceiveType   Parameter = "recvtype"
+	SendCounts    Parameter = "sendcounts" // one for each rank
+	ReceiveCounts Parameter = "recvcounts"
+	LockType      Parameter = "locktype"
+	Group         Parameter = "group"
 )
 
 // signatures gives the parameters of calls, which have the same order in C and
@@ -45,20 +54,22 @@ var signatures = map[string]string{
 	"Wait Test": "requests",
 	"Waitall Waitany Waitsome Testall Testany Testsome": "count requests",
 
-	"Bcast":                          "- count - root comm",
-	"Reduce":                         "- - count - - root comm",
-	"Gather":                         "- count - - rootcount - root comm",
-	"Scatter":                        "- rootcount - - count - root comm",
-	"Gatherv Scatterv":               "- - - - - - - root comm",
-	"Allreduce Scan Exscan":          "- - count - - comm",
-	"Reduce_scatter_block":           "- - count - - comm",
+	"Bcast":                          "- count type root comm",
+	"Reduce":                         "- - count type - root comm",
+	"Gather":                         "- count type - rootcount roottype root comm",
+	"Scatter":                        "- rootcount roottype - count type root comm",
+	"Gatherv":                        "- sendcount sendtype - recvcounts - recvtype root comm",
+	"Scatterv":                       "- sendcounts - sendtype - recvcount recvtype root comm",
+	"Allreduce Scan Exscan":          "- - count type - comm",
+	"Reduce_scatter_block":           "- - count type - comm",
 	"Reduce_scatter":                 "- - - - - comm",
-	"Allgather Alltoall":             "- - - - count - comm",
+	"Allgather Alltoall":             "- - - - count type comm",
 	"Neighbor_allgather":             "- - - - - - comm",
 	"Neighbor_alltoall":              "- - - - - - comm",
-	"Allgatherv Neighbor_allgatherv": "- - - - - - - comm",
+	"Allgatherv Neighbor_allgatherv": "- - - - recvcounts - recvtype comm",
 
-	"Alltoallv Alltoallw Neighbor_alltoallv Neighbor_alltoallw": "- - - - - - - - comm",
+	"Alltoallv": "sendbuf sendcounts - sendtype - recvcounts - recvtype comm",
+	"Alltoallw Neighbor_alltoallv Neighbor_alltoallw": "- - - - - - - - comm",
 
 	"Barrier Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Intercomm_create Intercomm_merge": "comm",
 	"Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent File_open":                    "comm",
@@ -69,11 +80,11 @@ var signatures = map[string]string{
 	"Win_create_dynamic":               "- comm",
 	"Win_free":                         "*win",
 	"Win_fence Win_lock_all":           "- win",
-	"Win_lock":                         "- target - win",
-	"Win_start":                        "- - win",
+	"Win_lock":                         "locktype target - win",
+	"Win_start":                        "group - win",
 
-	"Win_unlock Win_flush Win_flush_local":                                   "target win",
-	"Win_unlock_all Win_flush_all Win_flush_local_all Win_complete Win_wait": "win",
+	"Win_unlock Win_flush Win_flush_local":                                            "target win",
+	"Win_unlock_all Win_flush_all Win_flush_local_all Win_complete Win_wait Win_test": "win",
 
 	"File_close": "*file",
 	`File_sync File_set_view File_set_size File_preallocate File_set_info File_set_atomicity File_seek_shared
