@@ -59,7 +59,9 @@ type Result struct {
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
-var readers = []func(*Inspector, *Process, *Result){nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readValues}
+var readers = []func(*Inspector, *Process, *Result){
+	nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readValues, readPythonValues,
+}
 
 // An Inspector holds the work that processes with the same binaries share.
 // The zero value is ready, and it is safe for concurrent use.

@@ -1,8 +1,11 @@
 package inspect
 
 import (
+	"unique"
+
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/internal/inspect/python"
+	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -68,4 +71,45 @@ func readPython(in *Inspector, p *Process, r *Result) {
 			t.Block = &snapshot.Block{Kind: kind}
 		}
 	}
+}
+
+// readPythonValues adds the numbers among the variables of the main thread's own functions.
+func readPythonValues(_ *Inspector, p *Process, r *Result) {
+	const most = 1024
+	if !p.Values || len(p.Threads) == 0 {
+		return
+	}
+	t := r.Python[p.Threads[0].TID]
+	// The frames of a thread that runs Python may be in other use by now.
+	if t == nil || t.HoldsGIL && known.IsPython(t.Stack.Frames[0]) {
+		return
+	}
+	read := map[string]bool{}
+	for _, f := range t.Frames {
+		frame := &snapshot.Frame{Function: f.Function, File: f.File, Module: &snapshot.Module{Path: known.PythonModule}}
+		if read[f.Function] || known.OwnerOf(frame) != known.Application {
+			continue
+		}
+		read[f.Function] = true
+		for name, object := range f.Variables() {
+			if value := numberIn(object); value.Kind != snapshot.NoValue && name != "_" && len(r.Values) < most {
+				variable := unique.Make(snapshot.Variable{Name: name, Function: f.Function, File: f.File})
+				r.Values = append(r.Values, values.Found{Variable: variable, Reading: snapshot.Reading{Value: value}})
+			}
+		}
+	}
+}
+
+func numberIn(o python.Object) snapshot.Value {
+	if x, ok := o.Float(); ok {
+		return snapshot.RealValue(snapshot.Real, x)
+	}
+	n, ok := o.Int()
+	switch {
+	case !ok:
+		return snapshot.Value{}
+	case o.TypeName() == "bool":
+		return snapshot.Value{Kind: snapshot.Logical, Bits: uint64(n)}
+	}
+	return snapshot.Value{Kind: snapshot.Integer, Bits: uint64(n)}
 }

@@ -30,9 +30,6 @@ const (
 	mostEntries  = 4 << 10
 )
 
-// Address returns where the object lies, by which two references are known to be to one object.
-func (o Object) Address() uint64 { return o.address }
-
 func (o Object) word(offset int) uint64 { return o.in.r.Word(o.address + uint64(offset)) }
 
 func (o Object) field(offset int) Object { return Object{o.in, o.word(offset)} }
