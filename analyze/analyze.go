@@ -49,6 +49,7 @@ func Run(s *snapshot.Snapshot) *Report {
 			}
 		})
 		r.addValues(w)
+		r.addUnreceived(w)
 		r.Warnings = append(r.Warnings, explain.Warnings(w.Scene)...)
 		if w.Ambiguous && w.Live {
 			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one MPI world; give one job or launcher at a time.")
@@ -57,7 +58,7 @@ func Run(s *snapshot.Snapshot) *Report {
 	for _, m := range s.Missing {
 		missing := Missing{Ranks: m.Ranks, Hosts: ranges.FoldHosts(m.Hosts), Reason: m.Reason}
 		if len(worlds) > 1 {
-			missing.World = m.World
+			missing.World = cmp.Or(worldNames(s)[m.World], m.World)
 		} else if m.Kind == snapshot.HostSilent && m.Ranks.IsZero() && len(s.Missing) == 1 {
 			missing.Ranks = worlds[0].Unread
 		}
@@ -71,27 +72,36 @@ func Run(s *snapshot.Snapshot) *Report {
 func judge(s *snapshot.Snapshot) []judged {
 	all := job.Worlds(s)
 	var worlds []judged
+	names := worldNames(s)
 	for _, w := range slices.Backward(all) {
 		world := judged{Scene: verdict.NewScene(w)}
-		world.findings = world.Judge()
-		world.findings[0].Text = explain.Text(world.Scene, world.findings[0])
 		if len(all) > 1 {
-			world.name = w.Name
+			world.name = cmp.Or(names[w.Name], w.Name)
 		}
 		worlds = append(worlds, world)
 	}
+	relate(worlds)
+	for i := range worlds {
+		world := &worlds[i]
+		world.findings = world.Judge()
+		world.findings[0].Text = explain.Text(world.Scene, world.findings[0])
+	}
 	order := func(w judged) int {
 		switch {
-		case w.Live && w.failed():
+		case w.Live && w.failed() && w.findings[0].Kind != StuckInCall:
 			return 0
-		case w.Live && w.findings[0].Kind == Unknown:
+		case w.Live && w.failed() && !w.Defers():
 			return 1
-		case w.Live:
+		case w.Live && w.findings[0].Kind == Unknown:
 			return 2
-		case w.failed():
+		case w.Live && !w.failed():
 			return 3
+		case w.Live:
+			return 4
+		case w.failed():
+			return 5
 		}
-		return 4
+		return 6
 	}
 	slices.SortStableFunc(worlds, func(a, b judged) int { return cmp.Compare(order(a), order(b)) })
 	return worlds

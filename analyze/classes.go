@@ -38,6 +38,9 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 			Frames: r.views.frames(m.Path), Threads: r.views.otherThreads(m),
 			Members: append(make([]*snapshot.Process, 0, len(c.Members)), m.Process),
 		}
+		if w.SeveralPrograms && len(job.Split(c.Members, (*job.Member).ProgramName)) == 1 {
+			class.Program = m.ProgramName()
+		}
 		class.Call, class.Operation, class.Library = namesOf(m.Operation())
 		if call := m.Path.Beneath; call != nil {
 			class.Call, class.Operation, class.Library = namesOf(call.Operation)

@@ -20,12 +20,13 @@ type Report struct {
 	Seconds float64         `json:"seconds,omitempty"`
 	Tests   []snapshot.Test `json:"progress_tests,omitempty"`
 
-	Findings []Finding  `json:"findings"` // never empty; the first is the verdict
-	Classes  []Class    `json:"classes"`  // the suspects first, then the smallest
-	Waits    []Wait     `json:"waits"`
-	Values   []Variable `json:"values,omitempty"` // those that differ first
-	Missing  []Missing  `json:"missing"`
-	Warnings []string   `json:"warnings"`
+	Findings   []Finding    `json:"findings"` // never empty; the first is the verdict
+	Classes    []Class      `json:"classes"`  // the suspects first, then the smallest
+	Waits      []Wait       `json:"waits"`
+	Unreceived []Unreceived `json:"unreceived,omitempty"`
+	Values     []Variable   `json:"values,omitempty"` // those that differ first
+	Missing    []Missing    `json:"missing"`
+	Warnings   []string     `json:"warnings"`
 
 	// Log is every line of a log or dump that the snapshot holds, whether a finding quotes it or not.
 	Log []LogLine `json:"-"`
@@ -63,6 +64,7 @@ type Kind = verdict.Kind
 const (
 	FanIn              = verdict.FanIn              // many senders wait on one receiver that takes something else
 	Deadlock           = verdict.Deadlock           // a wait cycle with a point-to-point call on it
+	MessageMismatch    = verdict.MessageMismatch    // a receive waits beside a message that differs from it in one thing
 	CollectiveMismatch = verdict.CollectiveMismatch // members of a communicator disagree on a collective
 	Straggler          = verdict.Straggler          // a rank outside MPI holds the others up
 	IOStall            = verdict.IOStall            // the same, blocked on a file, pipe or mount
@@ -95,8 +97,10 @@ type Class struct {
 	Ranks ranges.Set `json:"ranks,omitzero"`
 	PIDs  []int      `json:"pids,omitempty"` // of the members that have no rank
 	Hosts string     `json:"hosts,omitempty"`
-	State State      `json:"state"`
-	Call  string     `json:"call,omitempty"` // the outermost MPI call, in its C spelling
+	// Program is the executable of all its members, in a world that runs several.
+	Program string `json:"program,omitempty"`
+	State   State  `json:"state"`
+	Call    string `json:"call,omitempty"` // the outermost MPI call, in its C spelling
 	// Operation is that call, or the operation of another Library: "mpi", "nccl" or "c10d".
 	Operation string `json:"operation,omitempty"`
 	Library   string `json:"library,omitempty"`

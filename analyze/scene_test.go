@@ -153,3 +153,12 @@ func jobOf(ranks ...rank) *snapshot.Snapshot {
 	}
 	return s
 }
+
+// holding gives a rank a queue that was read whole, with these messages in it.
+func (r rank) holding(messages ...snapshot.Wait) rank {
+	r.Queues = &snapshot.Queues{Senders: snapshot.EverySender, Last: samples - 1}
+	for _, m := range messages {
+		r.Queues.Unreceived = append(r.Queues.Unreceived, snapshot.Message{Envelope: m.Envelope(), Count: 1})
+	}
+	return r
+}

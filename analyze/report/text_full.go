@@ -38,6 +38,7 @@ func (t terminal) full() {
 	for _, wait := range r.Waits {
 		t.paragraphs(paragraph{indent: "  ", text: join(": ", who(wait.Ranks, wait.World, "", wholeRanks), waitText(wait, wholeRanks))})
 	}
+	t.unreceived()
 	t.values()
 	t.log()
 	t.notes()
@@ -62,7 +63,7 @@ func classTitle(class analyze.Class, unit string) string {
 	if class.Ranks.IsZero() && len(class.PIDs) > 0 {
 		members = join(" on ", membersOf(class.Ranks, class.PIDs, wholeRanks), members)
 	}
-	return join(": ", count(class.Count, unit)+", "+doing(class.State, class.Call), members)
+	return join(": ", join(" of ", count(class.Count, unit), class.Program)+", "+doing(class.State, class.Call), members)
 }
 
 // doing writes "blocked in MPI_Send".

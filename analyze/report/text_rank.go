@@ -67,6 +67,11 @@ func (t terminal) process(class analyze.Class, p *snapshot.Process) {
 	for _, wait := range p.Waits {
 		facts = append(facts, rankWait(wait))
 	}
+	for _, u := range t.report.Unreceived {
+		if u.World == class.World && u.Ranks.Contains(p.Rank) {
+			facts = append(facts, "Unreceived: "+unreceivedText(u))
+		}
+	}
 	for _, measure := range p.Progress {
 		facts = append(facts, progressText(measure))
 	}

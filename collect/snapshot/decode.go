@@ -50,7 +50,8 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 	s := &Snapshot{
 		Job: Job{ID: d.text(job.Id), Name: d.text(job.Name), Hosts: d.texts(job.Hosts), Facts: d.facts(job.Facts)},
 		Worlds: mapped(file.Worlds, func(w *pb.World) World {
-			return World{Name: d.text(w.Name), Step: d.text(w.Step), Size: d.bounded(int(w.Size), ranges.MaxRanks, "ranks"), Searched: w.Searched}
+			size := d.bounded(int(w.Size), ranges.MaxRanks, "ranks")
+			return World{Name: d.text(w.Name), Step: d.text(w.Step), Size: size, Searched: w.Searched, Spawned: w.Spawned}
 		}),
 		Hosts:     mapped(file.Hosts, d.host),
 		Processes: d.getProcesses(),
@@ -71,6 +72,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 		both.Go(func() { beside.getThreads(s.Processes) })
 		d.getWaits(s.Processes)
 		d.getMeasures(s.Processes)
+		d.getQueues(s.Processes)
 		both.Wait()
 		d.fault, d.short = cmp.Or(d.fault, beside.fault), d.short || beside.short
 	}

@@ -69,13 +69,14 @@ func encode(s *Snapshot) *pb.Snapshot {
 		file.Job.Time = s.Job.Time.UnixMicro()
 	}
 	file.Worlds = mapped(s.Worlds, func(w World) *pb.World {
-		return &pb.World{Name: e.text(w.Name), Step: e.text(w.Step), Size: uint32(w.Size), Searched: w.Searched}
+		return &pb.World{Name: e.text(w.Name), Step: e.text(w.Step), Size: uint32(w.Size), Searched: w.Searched, Spawned: w.Spawned}
 	})
 	file.Hosts = mapped(s.Hosts, e.host)
 	e.putProcesses(s.Processes)
 	e.putThreads(s.Processes)
 	e.putWaits(s.Processes)
 	e.putMeasures(s.Processes)
+	e.putQueues(s.Processes)
 	file.Events = mapped(s.Events, e.event)
 	file.Missing = mapped(s.Missing, func(m Missing) *pb.Missing {
 		return &pb.Missing{Kind: e.text(string(m.Kind)), World: e.text(m.World), Ranks: e.text(m.Ranks.String()), Hosts: e.texts(m.Hosts), Reason: e.text(m.Reason)}

@@ -28,7 +28,10 @@ func Merge(parts ...*Snapshot) *Snapshot {
 		s.Job.Hosts = appendNew(s.Job.Hosts, part.Job.Hosts, jobHosts)
 		for _, w := range part.Worlds {
 			to := named(&s.Worlds, worlds, w.Name)
-			*to = World{Name: w.Name, Step: cmp.Or(to.Step, w.Step), Size: max(to.Size, w.Size), Searched: to.Searched || w.Searched}
+			*to = World{
+				Name: w.Name, Step: cmp.Or(to.Step, w.Step), Size: max(to.Size, w.Size),
+				Searched: to.Searched || w.Searched, Spawned: to.Spawned || w.Spawned,
+			}
 		}
 		for _, h := range part.Hosts {
 			to := named(&s.Hosts, hosts, h.Name)
@@ -217,6 +220,9 @@ func (m *merger) process(sightings []*Process) Process {
 			p.Progress = append(p.Progress, measure)
 		}
 		p.Waits = m.waits(p.Waits, seen.Waits, len(m.scratch))
+		if seen.Queues != nil {
+			p.Queues = seen.Queues.shifted(len(m.scratch))
+		}
 		m.scratch = append(m.scratch, seen.Times...)
 	}
 	if !slices.EqualFunc(m.scratch, m.times, time.Time.Equal) {

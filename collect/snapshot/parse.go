@@ -11,14 +11,14 @@ import (
 // parse reads a file's message. It bounds the tables before they are parsed: a
 // row of two bytes takes a hundred in memory, and a small file can unpack to very many.
 func parse(message []byte, file *pb.Snapshot) error {
-	const firstColumns, lastColumns = 16, 19 // field numbers
+	const firstColumns, lastColumns, queueColumns = 16, 19, 30 // field numbers
 	rows, size := 0, 0
 	for rest := message; len(rest) > 0; {
 		field, _, n := protowire.ConsumeField(rest)
 		if n < 0 {
 			return damaged(protowire.ParseError(n))
 		}
-		if field < firstColumns || field > lastColumns {
+		if (field < firstColumns || field > lastColumns) && field != queueColumns {
 			size += n
 		}
 		if rows++; rows > maxTableRows {

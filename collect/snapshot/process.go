@@ -23,6 +23,7 @@ type Process struct {
 	// Threads begins with the main thread, where that is known.
 	Threads  []Thread
 	Waits    []Wait
+	Queues   *Queues // of the last sample in which they could be read, or nil
 	Progress []Measure
 
 	Signal      Signal // that ended it, or whose handler printed its stack

@@ -43,6 +43,7 @@ type World struct {
 	// Searched says that every place where its ranks can live was looked at,
 	// so that a rank which is neither in Processes nor in Missing has left.
 	Searched bool
+	Spawned  bool // by MPI_Comm_spawn
 }
 
 // A Fact is a named value, such as a host's kernel or a variable that is set.

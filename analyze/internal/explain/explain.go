@@ -13,6 +13,8 @@ type scene struct{ *verdict.Scene }
 // notes are added in this order, whatever the verdict's kind.
 var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteLog,
+	noteMessages,
+	notePrograms,
 	noteTeam,
 	notePackage,
 	noteInside,

@@ -38,7 +38,7 @@ func noteHost(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	// One rank is always on one host, and a wrong call is wrong on any.
 	several := len(f.Culprits) > 1
-	inCode := slices.Contains([]verdict.Kind{verdict.Deadlock, verdict.FanIn, verdict.CollectiveMismatch, verdict.EarlyExit}, f.Kind)
+	inCode := slices.Contains([]verdict.Kind{verdict.Deadlock, verdict.FanIn, verdict.MessageMismatch, verdict.CollectiveMismatch, verdict.EarlyExit}, f.Kind)
 	wholeHost := several && len(elsewhere) == len(rest)
 	index := len(t.Evidence)
 	if shared && wholeHost && !inCode && f.Kind != verdict.Unreachable {

@@ -60,7 +60,7 @@ func (s scene) blamesNoCode(f verdict.Verdict) bool {
 	case verdict.Unreachable, verdict.Startup:
 		return true
 	case verdict.FanIn:
-		return s.Waiters.Any(s.Graph.AllMatched)
+		return f.Transport
 	}
 	return false
 }

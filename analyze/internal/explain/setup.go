@@ -88,6 +88,9 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 	} else if s.Live {
 		t.Say("None of the known tuning variables is set.")
 	}
+	if !f.Transport {
+		return
+	}
 	for _, e := range advice.For(situation) {
 		t.Advise("As an experiment, set %s, which %s (%s).", e.Setting, e.Effect, e.Source)
 	}

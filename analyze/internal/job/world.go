@@ -25,6 +25,7 @@ type World struct {
 	// Members are those whose waits are judged: no launchers, none that has
 	// ended, and no traces from a log beside live ranks.
 	Members Group
+	Ended   Group // the live processes that exited while they were sampled
 	Live    bool
 	Watched time.Duration // the span of the samples that are judged
 
@@ -33,6 +34,10 @@ type World struct {
 	Silent       []string // hosts that did not answer
 	// Ambiguous says that several members claim one rank.
 	Ambiguous bool
+	// SeveralPrograms says that its ranks run different executables.
+	SeveralPrograms bool
+
+	bySender map[int][]Unreceived
 
 	Variables []Variable // none, unless values were read
 }
@@ -125,6 +130,11 @@ func (w *World) settle() {
 		w.Ambiguous = w.Ambiguous || i > 0 && m.Rank != snapshot.NoRank && m.Rank == w.Members[i-1].Rank
 	}
 
+	w.completeSends()
+	w.SeveralPrograms = w.Members.runsSeveralPrograms()
+	if len(w.Members) < len(w.All) {
+		w.Ended = w.All.Where(func(m *Member) bool { return m.ended() && !m.bystander() && len(m.Times) > 1 })
+	}
 	w.Variables = w.joinValues()
 
 	absent := ranges.Between(0, w.Size-1).Minus(w.Members.Ranks())

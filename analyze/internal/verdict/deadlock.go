@@ -22,7 +22,7 @@ func deadlock(s *Scene) []finding {
 	var shapes [][]waitfor.Cycle
 	index := map[string]int{}
 	for _, cycle := range s.Graph.Cycles() {
-		if s.isMismatch(cycle) {
+		if s.isMismatch(cycle) || rootsDiffer(cycle) {
 			continue
 		}
 		var through []int
@@ -59,6 +59,21 @@ func (s *Scene) isMismatch(cycle waitfor.Cycle) bool {
 		oneCall = oneCall && step.Wait.Call == first.Call && s.twins(step.Wait.Comm, first.Comm)
 	}
 	return oneComm || oneCall
+}
+
+// rootsDiffer reports whether the ranks on a cycle of collectives disagree on a root. The
+// cycle then only follows from that: a rank that was not needed has gone on, and waits.
+func rootsDiffer(cycle waitfor.Cycle) bool {
+	i := slices.IndexFunc(cycle.Steps, func(step waitfor.Step) bool { return step.Wait.Root.Known() })
+	if i < 0 || cycle.Knot.Any(func(m *job.Member) bool { return !m.Kind().IsCollective() }) {
+		return false
+	}
+	rooted := cycle.Steps[i].Wait
+	return cycle.Knot.Any(func(m *job.Member) bool {
+		w := waitfor.First(m)
+		return w != nil && w.Call == rooted.Call && w.Root.Known() && w.Root.Value != rooted.Root.Value &&
+			waitfor.SameComm(w.Comm, rooted.Comm) == waitfor.Yes
+	})
 }
 
 func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {

@@ -23,7 +23,8 @@ func earlyExit(s *Scene) []finding {
 	f := newFinding(EarlyExit, progress.Pattern, progress.CallsConflict)
 	left, gone := finalizing.Where(s.Graph.Needed), s.Graph.AwaitedGone()
 	var victims job.Group
-	for _, v := range s.Graph.Victims(ranges.Union(left.Ranks(), gone)) {
+	waiting := s.Graph.Victims(ranges.Union(left.Ranks(), gone))
+	for _, v := range waiting {
 		if v.Distance == 1 {
 			victims = append(victims, v.Member)
 		}
@@ -63,7 +64,7 @@ func earlyExit(s *Scene) []finding {
 		f.Say("%s no process any more.", words.Ranks(gone)+words.Plural(gone.Len(), " has", " have"))
 	}
 	s.sayVictims(&f, victims)
-	branch := "a branch that skips " + words.Skipped(victims[0])
+	branch := cmp.Or(s.judgeSilence(&f, waiting, leavers), "a branch that skips "+words.Skipped(victims[0]))
 	f.Next = append(f.Next, words.Remark{
 		Text:  fmt.Sprintf("Look for an error in the output of %s, and for %s.", leavers, branch),
 		Topic: words.FindError, Remainder: "Look for " + branch + ".",

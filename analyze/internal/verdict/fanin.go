@@ -102,7 +102,7 @@ func (s *Scene) fanInTo(receivers, senders job.Group) finding {
 	sites := words.Compare(senders, receivers)
 	switch miss := nearMiss(sender, send, receiver); {
 	case send != nil && s.Graph.Matched(send) == waitfor.Yes:
-		f.Basis = progress.Lead
+		f.Basis, f.Transport = progress.Lead, true
 		f.Say("Tag and communicator match, so the messages should arrive: the transport is the possible suspect, not the program.")
 		f.Advise("Stagger the sends, or try another transport or its settings for many peers; if either cures it, report it to the site.")
 	case miss != "" && s.Graph.Matched(send) == waitfor.No:

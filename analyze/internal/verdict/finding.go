@@ -18,6 +18,7 @@ type Kind string
 const (
 	FanIn              Kind = "fan-in"
 	Deadlock           Kind = "deadlock"
+	MessageMismatch    Kind = "message-mismatch"
 	CollectiveMismatch Kind = "collective-mismatch"
 	Straggler          Kind = "straggler"
 	IOStall            Kind = "io-stall"
@@ -44,6 +45,8 @@ type Conclusion struct {
 
 	Culprits job.Group      // the suspects that were seen
 	Cycle    []waitfor.Step // in order, for a deadlock
+	// Transport says that the evidence leaves the transport as a cause, which earns experiments on it.
+	Transport bool
 }
 
 // A Verdict is a finding that the judge has rated.
@@ -58,6 +61,7 @@ type finding struct {
 	Conclusion
 	progress.Claim
 	words.Text
+	explains ranges.Set // ranks besides the suspects, of whom no other finding need speak
 }
 
 func newFinding(kind Kind, basis progress.Basis, premise progress.Premise) finding {

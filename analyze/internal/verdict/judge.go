@@ -18,6 +18,7 @@ type Scene struct {
 	Graph *waitfor.Graph
 	Log   events.Log
 
+	kin    *kin      // nil unless it is a parent or a child
 	opaque job.Group // waiters of whom the graph does not know what they wait for
 }
 
@@ -29,20 +30,24 @@ var failures = []rule{
 	startupInLog,
 	crash,
 	uncaught,
+	jobEnded,
 	stopped,
 	startup,
 	unanswered,
 	deadLink,
+	lostMessages,
 }
 
 // causes are all tried. Of two findings with one link, the earlier rule's comes first.
 var causes = []rule{
 	fanIn,
+	messageMismatch,
 	deadlock,
 	unevenShares,
 	earlyExit,
 	mismatch,
 	holdUp,
+	acrossWorlds,
 }
 
 // fallbacks speak when no cause stands. The last always finds something.
@@ -53,6 +58,7 @@ var fallbacks = []rule{
 	unreachable,
 	spin,
 	ncclTimeouts,
+	undelivered,
 	stuckInCall,
 	gpuWaits,
 	unknown,
@@ -104,7 +110,10 @@ func (s *Scene) causes() []finding {
 	var kept []finding
 	for _, f := range all {
 		// A fan-in is also a cycle, and one blame for a rank is enough.
-		if slices.ContainsFunc(kept, func(better finding) bool { return !better.Suspects.Intersect(f.Suspects).IsZero() }) {
+		covers := func(better finding) bool {
+			return !better.Suspects.Intersect(f.Suspects).IsZero() || !better.explains.Intersect(f.Suspects).IsZero()
+		}
+		if slices.ContainsFunc(kept, covers) {
 			continue
 		}
 		if f.Link == progress.Guessed && len(kept) > 0 {

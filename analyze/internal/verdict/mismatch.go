@@ -47,6 +47,13 @@ func (s *Scene) twins(a, b *snapshot.Comm) bool {
 	return !members.IsZero() && members.Equal(s.Graph.MembersOf(b))
 }
 
+// stuckInCollectives reports whether all of a communicator's members are in collectives that none can leave.
+func (s *Scene) stuckInCollectives(comm *snapshot.Comm) bool {
+	members := s.Among(s.Graph.MembersOf(comm))
+	return len(members) == s.Graph.MembersOf(comm).Len() &&
+		!members.Any(func(m *job.Member) bool { return !m.Kind().IsCollective() || !s.Graph.Stuck(m) })
+}
+
 // mismatchIn compares the ranks that are in collectives on one communicator.
 func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 	if pool.Any(isNonBlocking) {
@@ -61,10 +68,11 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 		comm = nil
 	}
 	mayBeAhead := pool.Any(func(m *job.Member) bool { return m.Has(known.MayLeaveEarly) })
+	partial := comm != nil && mayBeAhead && s.Graph.MembersOf(comm).Len() != len(pool)
 	switch {
 	case comm == nil && differs != whichOperation:
 		return finding{}, false
-	case comm != nil && mayBeAhead && s.Graph.MembersOf(comm).Len() != len(pool):
+	case partial && (differs != whichRoot || !s.stuckInCollectives(comm)):
 		return finding{}, false // one side may only be ahead, and a third rank holds all up
 	case differs == whichOperation:
 		return s.differentOperations(sides, comm, mayBeAhead), true
@@ -72,7 +80,7 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 
 	name := pool[0].Operation().Name
 	// In a series of such calls, those that are done with one wait in the next.
-	serial := mayBeAhead && (s.Sign != progress.NoSign || len(pool.ByClass()) > 1)
+	serial := partial || mayBeAhead && (s.Sign != progress.NoSign || len(pool.ByClass()) > 1)
 	if differs == whichRoot {
 		f := s.blameMinority(sides, "root of "+name, comm)
 		if serial {

@@ -8,6 +8,7 @@ package waitfor
 import (
 	"iter"
 	"slices"
+	"sync"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
@@ -27,7 +28,9 @@ type Graph struct {
 	edges []edge
 
 	matches    map[*snapshot.Wait]Answer
-	blindSends map[int]bool // members with a send whose peer was not read
+	blindSends map[int]bool              // members with a send whose peer was not read
+	transits   map[*job.Member][]Transit // by receiver
+	oneHost    func() bool
 	hubs       map[hubKey]int
 	hubComms   map[int]*snapshot.Comm
 	comms      map[*snapshot.Comm]*snapshot.Comm
@@ -82,7 +85,9 @@ func New(w *job.World) *Graph {
 		comms: map[*snapshot.Comm]*snapshot.Comm{}, commsByID: map[string]*snapshot.Comm{},
 	}
 	g.nodes[g.gone()].dead = true
+	g.oneHost = sync.OnceValue(func() bool { return len(w.Members.Hosts()) == 1 && w.Unread.IsZero() })
 	g.match()
+	g.findTransits()
 	var hubs []hubKey
 	for _, m := range w.Members {
 		g.addMember(m, &hubs)
@@ -104,7 +109,8 @@ func Awaits(m *job.Member) iter.Seq[*snapshot.Wait] {
 				continue
 			}
 			// A message inside a collective is a layer's or the library's, not the program's.
-			if m.Kind().IsCollective() && w.Direction != snapshot.Collective {
+			// Only the leaders of a new intercommunicator's groups are told whom to talk to.
+			if m.Kind().IsCollective() && w.Direction != snapshot.Collective && w.Call != "MPI_Intercomm_create" {
 				continue
 			}
 			// A poller may take turns among several calls.
@@ -164,7 +170,7 @@ func (g *Graph) target(m *job.Member, w *snapshot.Wait, hubs *[]hubKey) (int, bo
 			return 0, false
 		}
 		return g.hub(w.Comm, w.Call, hubs)
-	case w.Direction == snapshot.DirectionUnknown, w.Direction == snapshot.Window, !w.Peer.Known():
+	case w.Direction == snapshot.DirectionUnknown, w.Direction == snapshot.Window, !w.Peer.Known(), g.OnItsWay(m, w):
 		return 0, false
 	case w.Peer.Wildcard:
 		if g.Matched(w) != No || len(g.blindSends) > 0 {

@@ -68,18 +68,8 @@ func Receives(w *snapshot.Wait) bool {
 	return w.Direction == snapshot.Receive || w.Direction == snapshot.Probe
 }
 
-// Current reports whether a wait describes the member as it is now. A blocked
-// rank's must be from its last sample, or from a call that provably lasted; a
-// poller's may be from any that caught it in MPI.
-func Current(m *job.Member, w *snapshot.Wait) bool {
-	if w.Last < m.From {
-		return false
-	}
-	if m.State == job.Polling || m.Proven && w.Last >= m.Look {
-		return true
-	}
-	return w.Last >= len(m.Times)-1
-}
+// Current reports whether a wait describes the member as it is now.
+func Current(m *job.Member, w *snapshot.Wait) bool { return m.IsCurrent(w.Last) }
 
 // maxCandidates bounds the receives that one send is compared with, which
 // keeps matching linear when a server has posted a receive for every rank.
@@ -204,10 +194,10 @@ func (g *Graph) IsBrief(w *snapshot.Wait) bool {
 
 func isListed(w snapshot.Wait) bool { return w.Listed }
 
-// AllMatched reports whether the other side of all the member's waits is posted.
+// AllMatched reports whether the other side of all the member's waits is posted, or on its way.
 func (g *Graph) AllMatched(m *job.Member) bool {
 	for w := range Awaits(m) {
-		if g.Matched(w) != Yes {
+		if g.Matched(w) != Yes && !g.OnItsWay(m, w) {
 			return false
 		}
 	}

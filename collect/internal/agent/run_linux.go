@@ -223,6 +223,7 @@ func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
 	p := n.process(ps.target)
 	p.Times, p.Program, p.Tracer = []time.Time{ps.time}, program, ps.tracer
 	p.Facts, p.Waits = append(ps.handledSignal(), ps.found.ProcessFacts...), ps.found.Waits
+	p.Queues = ps.found.Queues
 	for _, th := range ps.threads {
 		p.Threads = append(p.Threads, snapshot.Thread{
 			TID: th.tid, Name: th.name, Block: th.block,

@@ -21,13 +21,16 @@ type view struct {
 	executable string
 }
 
-// ReadAt reads the process's private memory and its binaries. A wild pointer must
-// not lead into a device, or into shared memory, which reading would allocate.
+// ReadAt reads the process's private memory, its binaries, and the shared memory that it has touched.
+// A wild pointer must not lead into a device, or into other shared pages, which reading would allocate.
 func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
 	for n < len(p) && err == nil {
 		at := uint64(address) + uint64(n)
 		var from io.ReaderAt = procfs.Memory(v.mapped.tid)
 		region, ok := v.space.PrivateAt(at)
+		if !ok {
+			region, ok = v.touchedAt(at, len(p)-n)
+		}
 		if !ok {
 			from = v.mapped
 			region, ok = v.space.FileAt(at)
@@ -40,6 +43,16 @@ func (v *view) ReadAt(p []byte, address int64) (n int, err error) {
 		n += got
 	}
 	return n, err
+}
+
+// touchedAt returns the part of some shared memory that is resident. UCX leaves unexpected messages there.
+func (v *view) touchedAt(address uint64, size int) (procfs.Span, bool) {
+	region, ok := v.space.SharedAt(address)
+	if !ok {
+		return region, false
+	}
+	resident := procfs.Resident(procfs.Thread(v.mapped.pid, v.mapped.tid), address, size)
+	return procfs.Span{Start: address, End: min(region.End, address+uint64(resident))}, resident > 0
 }
 
 // modules opens the binaries whose paths match, the executable first.

@@ -117,13 +117,13 @@ func (r *Reader) identify(p *snapshot.Process, env environ.Variables) int {
 	if exe := p.Program.Executable; id.Scheme == nil || exe != nil && known.IsLauncher(exe.Path) {
 		return 0
 	}
-	p.World, p.Rank = cmp.Or(id.World, id.FullStep()), id.Rank
+	p.World, p.Rank = cmp.Or(id.World, id.Apart(id.FullStep())), id.Rank
 	i := slices.IndexFunc(r.worlds, func(w snapshot.World) bool { return w.Name == p.World })
 	if i < 0 {
 		i, r.worlds = len(r.worlds), append(r.worlds, snapshot.World{Name: p.World})
 	}
 	w := &r.worlds[i]
-	w.Size = max(w.Size, id.Size)
+	w.Size, w.Spawned = max(w.Size, id.Size), id.Spawned
 	if id.Step != "" {
 		w.Step = id.FullStep()
 	}
@@ -177,7 +177,7 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 	for _, text := range found.Warnings {
 		r.remark(name, p, false, text)
 	}
-	p.Waits, p.Program.Facts = found.Waits, found.Facts
+	p.Waits, p.Queues, p.Program.Facts = found.Waits, found.Queues, found.Facts
 	var series values.Series
 	series.Add(found.Values)
 	r.values.Add(p, &series)

@@ -70,7 +70,7 @@ func (s *Selection) addRank(r rank) {
 		return
 	}
 	w := s.world(r.world)
-	w.Size = max(w.Size, r.id.Size)
+	w.Size, w.Spawned = max(w.Size, r.id.Size), r.id.Spawned
 	if w.Step == "" && r.id.Step != "" {
 		w.Step = r.id.FullStep()
 	}

@@ -64,7 +64,7 @@ func (controls worldNames) of(ctx context.Context, p *process) string {
 		control = hydraControl(launcher.arguments(ctx))
 		controls[launcher] = control
 	}
-	return cmp.Or(control, p.id.FullStep(), launcher.stat.Name+"-"+strconv.Itoa(launcher.pid))
+	return p.id.Apart(cmp.Or(control, p.id.FullStep(), launcher.stat.Name+"-"+strconv.Itoa(launcher.pid)))
 }
 
 // hydraControl names a world by the address of its mpiexec, which only the

@@ -58,6 +58,7 @@ type Identity struct {
 	Size, Local int
 	Job, Step   string // Step is "" in the batch script and in salloc's shell
 	Node        string
+	Spawned     bool // its world was made by MPI_Comm_spawn
 	Task        bool // its world is the tasks of its Slurm step, in their order
 }
 
@@ -83,6 +84,7 @@ func Claims(env Variables) []Identity {
 		if size, ok := count(env.first(s.size...)); ok && size > rank {
 			id.Size = size
 		}
+		id.Spawned = env.Get("OMPI_PARENT_PORT") != "" || env.Get("PMI_SPAWNED") == "1"
 		id.Local, _ = count(env.Get(s.local))
 		id.Task = id.Step != "" && env.Get(slurmRank) == strconv.Itoa(rank) && env.Get("SLURM_STEP_NUM_TASKS") == strconv.Itoa(id.Size)
 		claims = append(claims, id)
@@ -124,6 +126,14 @@ func (id Identity) FullStep() string {
 		return ""
 	}
 	return id.Job + "." + cmp.Or(id.Step, "batch")
+}
+
+// Apart makes a launcher's name that of a world: MPICH 5 starts a spawned world from its parent's proxy.
+func (id Identity) Apart(launcher string) string {
+	if id.Spawned {
+		return launcher + "-spawned"
+	}
+	return launcher
 }
 
 // SameRank reports whether one process may have inherited its identity from the other.

@@ -50,6 +50,7 @@ type Thread struct {
 type Result struct {
 	Stacks []*snapshot.Stack // one for each thread
 	Waits  []snapshot.Wait
+	Queues *snapshot.Queues
 	Facts  []snapshot.Fact // of its program
 
 	ProcessFacts []snapshot.Fact
@@ -96,10 +97,17 @@ func readMPIWaits(in *Inspector, p *Process, r *Result) {
 		if t.Memory == nil {
 			t.Memory = p.Memory
 		}
-		r.Waits = append(r.Waits, in.mpi.Waits(mpi.Thread{
+		thread := mpi.Thread{
 			TID: t.TID, Trace: t.Trace.Certain(), Stack: r.Stacks[i], Rank: p.Rank, Size: p.Size,
 			Process: p.Binaries, Memory: t.Memory, Live: p.Memory,
-		})...)
+		}
+		var waits []snapshot.Wait
+		if r.Queues == nil { // they are the process's, so one thread's look at them is enough
+			waits, r.Queues = in.mpi.WaitsAndQueues(thread)
+		} else {
+			waits = in.mpi.Waits(thread)
+		}
+		r.Waits = append(r.Waits, waits...)
 	}
 }
 

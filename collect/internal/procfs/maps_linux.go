@@ -101,12 +101,17 @@ func (s *Maps) PrivateAt(address uint64) (Span, bool) {
 }
 
 // FileAt returns the mapping of code or of a file that holds an address.
-func (s *Maps) FileAt(address uint64) (Span, bool) {
-	i := sort.Search(len(s.Files), func(i int) bool { return s.Files[i].End > address })
-	if i == len(s.Files) || s.Files[i].Start > address {
+func (s *Maps) FileAt(address uint64) (Span, bool) { return spanAt(s.Files, address) }
+
+// SharedAt returns the mapping of shared memory that holds an address.
+func (s *Maps) SharedAt(address uint64) (Span, bool) { return spanAt(s.Shared, address) }
+
+func spanAt(maps []unwind.Mapping, address uint64) (Span, bool) {
+	i := sort.Search(len(maps), func(i int) bool { return maps[i].End > address })
+	if i == len(maps) || maps[i].Start > address {
 		return Span{}, false
 	}
-	return Span{Start: s.Files[i].Start, End: s.Files[i].End}, true
+	return Span{Start: maps[i].Start, End: maps[i].End}, true
 }
 
 // Code returns one mapping of code for each file.

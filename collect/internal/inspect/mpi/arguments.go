@@ -92,8 +92,10 @@ func (c *call) count(p signature.Parameter) snapshot.Arg {
 	outer := *c
 	for i, e := range c.entries {
 		switch symbol := strings.ToLower(e.symbol); {
+		case strings.HasSuffix(symbol, "_c") && e.binding == inC && len(outer.entries) == len(c.entries):
+			return c.largeCount(p)
 		case strings.HasSuffix(symbol, "_c"), strings.Contains(symbol, "_large"):
-			return snapshot.Arg{} // 64 bits wide
+			return snapshot.Arg{}
 		case strings.Contains(symbol, "_f08ts"):
 			// This binding turns an array section into one item of a new type.
 			outer.entries = c.entries[:min(i+1, len(outer.entries))]
@@ -103,6 +105,15 @@ func (c *call) count(p signature.Parameter) snapshot.Arg {
 		return n
 	}
 	return snapshot.Arg{}
+}
+
+// largeCount returns a count of 64 bits, which a call such as MPI_Send_c has.
+func (c *call) largeCount(p signature.Parameter) snapshot.Arg {
+	a, ok := c.argument(p, 8)
+	if !ok || a.entry.binding != inC || !strings.HasSuffix(a.entry.symbol, "_c") || int64(a.value) < 0 {
+		return snapshot.Arg{}
+	}
+	return snapshot.Arg{Value: int64(a.value), Source: a.source}
 }
 
 // comm returns the communicator of the call, or of its window or file.
@@ -123,6 +134,11 @@ func (c *call) comm() *objects.Comm {
 			return kind.resolve(objects.Handle{Value: a.value, Fortran: a.entry.binding == inFortran})
 		}
 	}
+	// Open MPI's file calls may keep no copy of their handle.
+	files, ok := c.library.(objects.FileLister)
+	if index, _ := c.signature.Position(signature.File); ok && index >= 0 {
+		return files.AnyFile()
+	}
 	return nil
 }
 
@@ -135,24 +151,26 @@ func (c *call) rank(p signature.Parameter, comm *objects.Comm) snapshot.Arg {
 	if world, ok := comm.WorldRank(int(a.Value)); ok {
 		return snapshot.Arg{Value: int64(world), Source: a.Source}
 	}
+	if me, ok := comm.Self(); ok && p == signature.Root && comm.Inter && int(a.Value) == c.library.Root() {
+		return snapshot.Arg{Value: int64(me), Source: a.Source}
+	}
 	if p == signature.Source && int(a.Value) == c.library.AnySource() {
 		return snapshot.Arg{Wildcard: true, Source: a.Source}
 	}
 	return snapshot.Arg{}
 }
 
-// isNullRank reports whether a peer is MPI_PROC_NULL, which each family gives
-// the number that the other has for MPI_ANY_SOURCE.
+// isNullRank reports whether a peer is MPI_PROC_NULL, the one negative rank besides MPI_ANY_SOURCE.
 func (c *call) isNullRank(p signature.Parameter, comm *objects.Comm) bool {
 	a := c.integer(p)
-	return comm != nil && a.Known() && (a.Value == -1 || a.Value == -2) && int(a.Value) != c.library.AnySource()
+	return comm != nil && a.Known() && a.Value < 0 && a.Value >= -3 && int(a.Value) != c.library.AnySource()
 }
 
 func (c *call) tag(p signature.Parameter, comm *objects.Comm) snapshot.Arg {
 	switch a := c.integer(p); {
 	case a.Value >= 0:
 		return a
-	case a.Value == objects.AnyTag && p == signature.ReceiveTag && comm != nil:
+	case comm != nil && int(a.Value) == c.library.AnyTag() && p == signature.ReceiveTag:
 		return snapshot.Arg{Wildcard: true, Source: a.Source}
 	}
 	return snapshot.Arg{}

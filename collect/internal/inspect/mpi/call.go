@@ -40,8 +40,7 @@ type call struct {
 	name      string
 	kind      known.Kind
 	signature signature.Signature
-	entries   []entry         // outermost first: bindings, profilers, the library
-	library   objects.Library // nil if it is unknown
+	entries   []entry // outermost first: bindings, profilers, the library
 	// posted caches the library's answer.
 	posted     []objects.Request
 	postedAll  bool
@@ -142,6 +141,8 @@ func (f *file) findEntry(addr uint64) (found entry) {
 		case bare == name, bare == name+"_c":
 		case strings.HasSuffix(lower, "_cdesc"), !known.IsMPILibrary(f.Path()):
 			continue // an application may have an mpi_send of its own
+		case strings.HasPrefix(symbol, "internal_") && hasStandardABI(f.Path()):
+			continue // it gets MPICH's own handles
 		case strings.HasPrefix(symbol, "internal_"): // MPICH's public functions jump here
 		default:
 			e.binding = inFortran
@@ -157,31 +158,38 @@ func (f *file) findEntry(addr uint64) (found entry) {
 // openLibrary takes the library that was entered. A thread that has got no further
 // than a binding or a profiler gets the only one that its process has loaded.
 func (c *call) openLibrary() objects.Library {
-	isNoMPI := func(m *unwind.Module) bool {
-		_, ok := m.Binary.Lookup("PMPI_Init")
-		return !ok
-	}
 	inner := c.entries[len(c.entries)-1].Entry
 	modules := []*unwind.Module{c.Process.ModuleAt(inner.Bias + inner.Addr)}
 	if isNoMPI(modules[0]) {
 		modules = slices.DeleteFunc(c.Process.Modules(), func(m *unwind.Module) bool { return !known.IsMPILibrary(m.Path) || isNoMPI(m) })
 	}
-	// A library of the standard ABI has its family's objects, but other handles and constants.
-	if len(modules) != 1 || strings.Contains(path.Base(modules[0].Path), "_abi") {
+	if len(modules) != 1 {
 		return nil
 	}
-	m := modules[0]
-	return c.reader.fileOf(m.Binary).build.Open(objects.Process{
-		Memory: c.Memory, Bias: m.Bias, Rank: c.Rank, Size: c.Size, UCXSendBits: c.ucxSendBits,
+	return c.reader.open(c.Thread, modules[0])
+}
+
+func hasStandardABI(library string) bool { return strings.Contains(path.Base(library), "_abi") }
+
+func isNoMPI(m *unwind.Module) bool {
+	_, ok := m.Binary.Lookup("PMPI_Init")
+	return !ok
+}
+
+func (r *Reader) open(t *Thread, m *unwind.Module) objects.Library {
+	return r.fileOf(m.Binary).build.Open(objects.Process{
+		Memory: t.Memory, Bias: m.Bias, Rank: t.Rank, Size: t.Size, StandardABI: hasStandardABI(m.Path),
+		UCXSendBits: func(addr uint64) (int, bool) { return r.ucxSendBits(t.Process, addr) },
+		ImageAround: func(addr uint64) (objects.Span, []objects.Span) { return r.imageAround(t.Process, addr) },
 	})
 }
 
-func (c *call) ucxSendBits(addr uint64) (int, bool) {
-	m := c.Process.ModuleAt(addr)
+func (r *Reader) ucxSendBits(p *unwind.Process, addr uint64) (int, bool) {
+	m := p.ModuleAt(addr)
 	if m == nil {
 		return 0, false
 	}
-	return c.reader.fileOf(m.Binary).ucxSendBits()
+	return r.fileOf(m.Binary).ucxSendBits()
 }
 
 // cpu returns the CPU that the call runs on.

@@ -6,6 +6,7 @@ package mpi
 import (
 	"io"
 
+	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/unwind"
@@ -32,6 +33,8 @@ type Thread struct {
 	// Rank and Size are those of the world, by the launcher's word: negative
 	// and zero if that is not known.
 	Rank, Size int
+
+	library objects.Library // nil until it is opened, and if it is unknown
 }
 
 // Waits returns what a thread waits for, and then what else its process has
@@ -39,10 +42,10 @@ type Thread struct {
 // left a blocking call since the sample.
 func (r *Reader) Waits(t Thread) []snapshot.Wait {
 	defer func() { _ = recover() }() // the decoders of instructions and DWARF panic on some bad input
-	return r.read(t)
+	return r.read(&t)
 }
 
-func (r *Reader) read(t Thread) (waits []snapshot.Wait) {
+func (r *Reader) read(t *Thread) (waits []snapshot.Wait) {
 	if t.Stack == nil {
 		return nil
 	}
@@ -50,7 +53,7 @@ func (r *Reader) read(t Thread) (waits []snapshot.Wait) {
 	if _, ok := signature.Of(name); !ok {
 		return nil
 	}
-	c := r.findCall(&t, name)
+	c := r.findCall(t, name)
 	if c == nil {
 		return nil
 	}

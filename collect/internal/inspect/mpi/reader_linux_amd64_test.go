@@ -97,7 +97,7 @@ func damage(t *testing.T, reader *Reader, thread Thread) {
 		const maxReads = 150_000
 		memory := &spoiltMemory{ReaderAt: survey.ReaderAt, words: words}
 		thread.Memory, thread.Live = memory, memory
-		waits := reader.read(thread) // without the net that catches a panic
+		waits := reader.read(&thread) // without the net that catches a panic
 		if memory.reads > maxReads {
 			t.Fatalf("%x cost %d reads", words, memory.reads)
 		}

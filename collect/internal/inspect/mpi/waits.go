@@ -23,6 +23,8 @@ func (c *call) waits() []snapshot.Wait {
 	var awaited []objects.Request
 	partial := false
 	switch index, _ := c.signature.Position(signature.Requests); {
+	case c.name == "MPI_Intercomm_create":
+		return c.withBackground(append([]snapshot.Wait{c.collective()}, c.leaderExchange()...), nil)
 	case c.kind.IsCollective():
 		return c.withBackground([]snapshot.Wait{c.withCollective(c.collective())}, nil)
 	case known.TraitsOf(c.name).Has(known.OnWindow):

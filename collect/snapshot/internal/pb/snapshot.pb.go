@@ -55,6 +55,7 @@ type Snapshot struct {
 	Threads     *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
 	Waits       *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
 	Measures    *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
+	Queues      *Queues                `protobuf:"bytes,30,opt,name=queues,proto3" json:"queues,omitempty"` // left out if no process has any
 	// Only with --save-values.
 	Variables     []*Variable   `protobuf:"bytes,40,rep,name=variables,proto3" json:"variables,omitempty"`
 	ValueTables   []*ValueTable `protobuf:"bytes,41,rep,name=value_tables,json=valueTables,proto3" json:"value_tables,omitempty"`
@@ -233,6 +234,13 @@ func (x *Snapshot) GetMeasures() *Measures {
 	return nil
 }
 
+func (x *Snapshot) GetQueues() *Queues {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
 func (x *Snapshot) GetVariables() []*Variable {
 	if x != nil {
 		return x.Variables
@@ -336,6 +344,7 @@ type World struct {
 	Step          uint32                 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
 	Size          uint32                 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	Searched      bool                   `protobuf:"varint,4,opt,name=searched,proto3" json:"searched,omitempty"`
+	Spawned       bool                   `protobuf:"varint,5,opt,name=spawned,proto3" json:"spawned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +403,13 @@ func (x *World) GetSize() uint32 {
 func (x *World) GetSearched() bool {
 	if x != nil {
 		return x.Searched
+	}
+	return false
+}
+
+func (x *World) GetSpawned() bool {
+	if x != nil {
+		return x.Spawned
 	}
 	return false
 }
@@ -2416,6 +2432,191 @@ func (x *Waits) GetDetail() []byte {
 	return nil
 }
 
+type Queues struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Flags []byte                 `protobuf:"bytes,1,opt,name=flags,proto3" json:"flags,omitempty"` // one row for each process: 1 read, 2 cut
+	// One row for each process whose queues were read.
+	Senders    []byte `protobuf:"bytes,2,opt,name=senders,proto3" json:"senders,omitempty"`
+	Last       []byte `protobuf:"bytes,3,opt,name=last,proto3" json:"last,omitempty"`
+	Unreceived []byte `protobuf:"bytes,4,opt,name=unreceived,proto3" json:"unreceived,omitempty"` // how many rows of messages are this process's
+	Unstarted  []byte `protobuf:"bytes,5,opt,name=unstarted,proto3" json:"unstarted,omitempty"`   // likewise of persistent requests
+	Ledgers    []byte `protobuf:"bytes,6,opt,name=ledgers,proto3" json:"ledgers,omitempty"`       // likewise of ledgers
+	// The envelopes of a process's messages, and then of its persistent requests.
+	Peer *Args  `protobuf:"bytes,7,opt,name=peer,proto3" json:"peer,omitempty"`
+	Tag  *Args  `protobuf:"bytes,8,opt,name=tag,proto3" json:"tag,omitempty"`
+	Comm []byte `protobuf:"bytes,9,opt,name=comm,proto3" json:"comm,omitempty"` // delta
+	// Of messages.
+	Bytes *Args  `protobuf:"bytes,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Count []byte `protobuf:"bytes,11,opt,name=count,proto3" json:"count,omitempty"`
+	Holds []byte `protobuf:"bytes,12,opt,name=holds,proto3" json:"holds,omitempty"`
+	// Of persistent requests.
+	Direction []byte `protobuf:"bytes,13,opt,name=direction,proto3" json:"direction,omitempty"`
+	// Of ledgers.
+	LedgerComm    []byte `protobuf:"bytes,14,opt,name=ledger_comm,json=ledgerComm,proto3" json:"ledger_comm,omitempty"` // delta
+	Tallies       []byte `protobuf:"bytes,15,opt,name=tallies,proto3" json:"tallies,omitempty"`                         // how many rows of the next three are this ledger's
+	TallyPeer     []byte `protobuf:"bytes,16,opt,name=tally_peer,json=tallyPeer,proto3" json:"tally_peer,omitempty"`    // from the process's rank
+	Sent          []byte `protobuf:"bytes,17,opt,name=sent,proto3" json:"sent,omitempty"`
+	Arrived       []byte `protobuf:"bytes,18,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Queues) Reset() {
+	*x = Queues{}
+	mi := &file_snapshot_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Queues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Queues) ProtoMessage() {}
+
+func (x *Queues) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Queues.ProtoReflect.Descriptor instead.
+func (*Queues) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Queues) GetFlags() []byte {
+	if x != nil {
+		return x.Flags
+	}
+	return nil
+}
+
+func (x *Queues) GetSenders() []byte {
+	if x != nil {
+		return x.Senders
+	}
+	return nil
+}
+
+func (x *Queues) GetLast() []byte {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Queues) GetUnreceived() []byte {
+	if x != nil {
+		return x.Unreceived
+	}
+	return nil
+}
+
+func (x *Queues) GetUnstarted() []byte {
+	if x != nil {
+		return x.Unstarted
+	}
+	return nil
+}
+
+func (x *Queues) GetLedgers() []byte {
+	if x != nil {
+		return x.Ledgers
+	}
+	return nil
+}
+
+func (x *Queues) GetPeer() *Args {
+	if x != nil {
+		return x.Peer
+	}
+	return nil
+}
+
+func (x *Queues) GetTag() *Args {
+	if x != nil {
+		return x.Tag
+	}
+	return nil
+}
+
+func (x *Queues) GetComm() []byte {
+	if x != nil {
+		return x.Comm
+	}
+	return nil
+}
+
+func (x *Queues) GetBytes() *Args {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+func (x *Queues) GetCount() []byte {
+	if x != nil {
+		return x.Count
+	}
+	return nil
+}
+
+func (x *Queues) GetHolds() []byte {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *Queues) GetDirection() []byte {
+	if x != nil {
+		return x.Direction
+	}
+	return nil
+}
+
+func (x *Queues) GetLedgerComm() []byte {
+	if x != nil {
+		return x.LedgerComm
+	}
+	return nil
+}
+
+func (x *Queues) GetTallies() []byte {
+	if x != nil {
+		return x.Tallies
+	}
+	return nil
+}
+
+func (x *Queues) GetTallyPeer() []byte {
+	if x != nil {
+		return x.TallyPeer
+	}
+	return nil
+}
+
+func (x *Queues) GetSent() []byte {
+	if x != nil {
+		return x.Sent
+	}
+	return nil
+}
+
+func (x *Queues) GetArrived() []byte {
+	if x != nil {
+		return x.Arrived
+	}
+	return nil
+}
+
 type Measures struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Test          []byte                 `protobuf:"bytes,1,opt,name=test,proto3" json:"test,omitempty"`
@@ -2431,7 +2632,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[28]
+	mi := &file_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2644,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[28]
+	mi := &file_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2657,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -2522,7 +2723,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2534,7 +2735,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2547,7 +2748,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Variable) GetName() uint32 {
@@ -2604,7 +2805,7 @@ type ValueTable struct {
 
 func (x *ValueTable) Reset() {
 	*x = ValueTable{}
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2616,7 +2817,7 @@ func (x *ValueTable) String() string {
 func (*ValueTable) ProtoMessage() {}
 
 func (x *ValueTable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2629,7 +2830,7 @@ func (x *ValueTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueTable.ProtoReflect.Descriptor instead.
 func (*ValueTable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ValueTable) GetWorld() uint32 {
@@ -2678,7 +2879,7 @@ type ValueRows struct {
 
 func (x *ValueRows) Reset() {
 	*x = ValueRows{}
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2690,7 +2891,7 @@ func (x *ValueRows) String() string {
 func (*ValueRows) ProtoMessage() {}
 
 func (x *ValueRows) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2703,7 +2904,7 @@ func (x *ValueRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueRows.ProtoReflect.Descriptor instead.
 func (*ValueRows) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ValueRows) GetVariable() []byte {
@@ -2780,7 +2981,7 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xac\t\n" +
+	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xdf\t\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\astrings\x18\x01 \x03(\fR\astrings\x12(\n" +
 	"\x03job\x18\x02 \x01(\v2\x16.hangdump.snapshot.JobR\x03job\x120\n" +
@@ -2802,7 +3003,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\tprocesses\x18\x10 \x01(\v2\x1c.hangdump.snapshot.ProcessesR\tprocesses\x124\n" +
 	"\athreads\x18\x11 \x01(\v2\x1a.hangdump.snapshot.ThreadsR\athreads\x12.\n" +
 	"\x05waits\x18\x12 \x01(\v2\x18.hangdump.snapshot.WaitsR\x05waits\x127\n" +
-	"\bmeasures\x18\x13 \x01(\v2\x1b.hangdump.snapshot.MeasuresR\bmeasures\x129\n" +
+	"\bmeasures\x18\x13 \x01(\v2\x1b.hangdump.snapshot.MeasuresR\bmeasures\x121\n" +
+	"\x06queues\x18\x1e \x01(\v2\x19.hangdump.snapshot.QueuesR\x06queues\x129\n" +
 	"\tvariables\x18( \x03(\v2\x1b.hangdump.snapshot.VariableR\tvariables\x12@\n" +
 	"\fvalue_tables\x18) \x03(\v2\x1d.hangdump.snapshot.ValueTableR\vvalueTables\x12;\n" +
 	"\n" +
@@ -2812,12 +3014,13 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\rR\x04name\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\rR\x05hosts\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x14\n" +
-	"\x05facts\x18\x05 \x03(\rR\x05facts\"_\n" +
+	"\x05facts\x18\x05 \x03(\rR\x05facts\"y\n" +
 	"\x05World\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\rR\x04name\x12\x12\n" +
 	"\x04step\x18\x02 \x01(\rR\x04step\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\rR\x04size\x12\x1a\n" +
-	"\bsearched\x18\x04 \x01(\bR\bsearched\"\x9d\x01\n" +
+	"\bsearched\x18\x04 \x01(\bR\bsearched\x12\x18\n" +
+	"\aspawned\x18\x05 \x01(\bR\aspawned\"\x9d\x01\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\rR\x04name\x12\x14\n" +
 	"\x05facts\x18\x02 \x03(\rR\x05facts\x12<\n" +
@@ -2997,7 +3200,31 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04seen\x18\n" +
 	" \x01(\fR\x04seen\x12\x12\n" +
 	"\x04last\x18\v \x01(\fR\x04last\x12\x16\n" +
-	"\x06detail\x18\f \x01(\fR\x06detail\"\xa0\x01\n" +
+	"\x06detail\x18\f \x01(\fR\x06detail\"\x91\x04\n" +
+	"\x06Queues\x12\x14\n" +
+	"\x05flags\x18\x01 \x01(\fR\x05flags\x12\x18\n" +
+	"\asenders\x18\x02 \x01(\fR\asenders\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\fR\x04last\x12\x1e\n" +
+	"\n" +
+	"unreceived\x18\x04 \x01(\fR\n" +
+	"unreceived\x12\x1c\n" +
+	"\tunstarted\x18\x05 \x01(\fR\tunstarted\x12\x18\n" +
+	"\aledgers\x18\x06 \x01(\fR\aledgers\x12+\n" +
+	"\x04peer\x18\a \x01(\v2\x17.hangdump.snapshot.ArgsR\x04peer\x12)\n" +
+	"\x03tag\x18\b \x01(\v2\x17.hangdump.snapshot.ArgsR\x03tag\x12\x12\n" +
+	"\x04comm\x18\t \x01(\fR\x04comm\x12-\n" +
+	"\x05bytes\x18\n" +
+	" \x01(\v2\x17.hangdump.snapshot.ArgsR\x05bytes\x12\x14\n" +
+	"\x05count\x18\v \x01(\fR\x05count\x12\x14\n" +
+	"\x05holds\x18\f \x01(\fR\x05holds\x12\x1c\n" +
+	"\tdirection\x18\r \x01(\fR\tdirection\x12\x1f\n" +
+	"\vledger_comm\x18\x0e \x01(\fR\n" +
+	"ledgerComm\x12\x18\n" +
+	"\atallies\x18\x0f \x01(\fR\atallies\x12\x1d\n" +
+	"\n" +
+	"tally_peer\x18\x10 \x01(\fR\ttallyPeer\x12\x12\n" +
+	"\x04sent\x18\x11 \x01(\fR\x04sent\x12\x18\n" +
+	"\aarrived\x18\x12 \x01(\fR\aarrived\"\xa0\x01\n" +
 	"\bMeasures\x12\x12\n" +
 	"\x04test\x18\x01 \x01(\fR\x04test\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x10\n" +
@@ -3044,7 +3271,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),   // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),        // 1: hangdump.snapshot.Job
@@ -3074,10 +3301,11 @@ var file_snapshot_proto_goTypes = []any{
 	(*Threads)(nil),    // 25: hangdump.snapshot.Threads
 	(*Args)(nil),       // 26: hangdump.snapshot.Args
 	(*Waits)(nil),      // 27: hangdump.snapshot.Waits
-	(*Measures)(nil),   // 28: hangdump.snapshot.Measures
-	(*Variable)(nil),   // 29: hangdump.snapshot.Variable
-	(*ValueTable)(nil), // 30: hangdump.snapshot.ValueTable
-	(*ValueRows)(nil),  // 31: hangdump.snapshot.ValueRows
+	(*Queues)(nil),     // 28: hangdump.snapshot.Queues
+	(*Measures)(nil),   // 29: hangdump.snapshot.Measures
+	(*Variable)(nil),   // 30: hangdump.snapshot.Variable
+	(*ValueTable)(nil), // 31: hangdump.snapshot.ValueTable
+	(*ValueRows)(nil),  // 32: hangdump.snapshot.ValueRows
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -3097,36 +3325,40 @@ var file_snapshot_proto_depIdxs = []int32{
 	24, // 14: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
 	25, // 15: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
 	27, // 16: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	28, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
-	29, // 18: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
-	30, // 19: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
-	31, // 20: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
-	4,  // 21: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
-	5,  // 22: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
-	12, // 23: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
-	13, // 24: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
-	22, // 25: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
-	14, // 26: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
-	14, // 27: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
-	15, // 28: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
-	22, // 29: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
-	22, // 30: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
-	19, // 31: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	19, // 32: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	21, // 33: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	22, // 34: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	22, // 35: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	22, // 36: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	22, // 37: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	26, // 38: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	26, // 39: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	26, // 40: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	26, // 41: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	29, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	28, // 18: hangdump.snapshot.Snapshot.queues:type_name -> hangdump.snapshot.Queues
+	30, // 19: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
+	31, // 20: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
+	32, // 21: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
+	4,  // 22: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 23: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	12, // 24: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
+	13, // 25: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
+	22, // 26: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
+	14, // 27: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
+	14, // 28: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
+	15, // 29: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
+	22, // 30: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
+	22, // 31: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
+	19, // 32: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	19, // 33: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	21, // 34: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	22, // 35: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	22, // 36: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	22, // 37: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	22, // 38: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	26, // 39: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	26, // 40: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	26, // 41: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	26, // 42: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	26, // 43: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
+	26, // 44: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
+	26, // 45: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -3140,7 +3372,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,8 +19,10 @@ import (
 type Library interface {
 	// HandleSize returns the size of a C handle other than a file's.
 	HandleSize() int
-	// AnySource returns the value of MPI_ANY_SOURCE.
+	// AnySource, AnyTag and Root return the values of MPI_ANY_SOURCE, MPI_ANY_TAG and MPI_ROOT.
 	AnySource() int
+	AnyTag() int
+	Root() int
 	// Comm, Window and File return the communicator of a handle, or nil.
 	Comm(Handle) *Comm
 	Window(Handle) *Comm
@@ -30,9 +32,17 @@ type Library interface {
 	// Posted returns the pending sends and receives, and whether those are all.
 	// It leaves out those that are known to be the library's own.
 	Posted() (requests []Request, complete bool)
+	// Queues returns the messages that no receive has taken, or nil if nothing of them can be read.
+	Queues() *snapshot.Queues
 
 	Collectives
 	Windows
+}
+
+// A FileLister is a Library that knows its open files.
+type FileLister interface {
+	// AnyFile returns the communicator on which all of them were opened, or nil.
+	AnyFile() *Comm
 }
 
 // A FrameReader is a Library whose blocking calls may keep their request on the stack.
@@ -42,8 +52,8 @@ type FrameReader interface {
 	InFrame(r Request, frame Span, registers []uint64) (Request, bool)
 }
 
-// AnyTag is MPI_ANY_TAG in both families.
-const AnyTag = -1
+// anyTag is MPI_ANY_TAG in both families, except in the standard ABI.
+const anyTag = -1
 
 // Limits beyond which a size is taken for garbage.
 const (
@@ -81,7 +91,7 @@ func (r Request) withPeerAndTag(peer, anySource, tag int) Request {
 	}
 	if tag >= 0 {
 		r.Tag = exactly(tag)
-	} else if tag == AnyTag && r.Direction == snapshot.Receive {
+	} else if (tag == anyTag || tag == abiAnyTag) && r.Direction == snapshot.Receive {
 		r.Tag = wildcard
 	}
 	return r
@@ -109,6 +119,7 @@ type Comm struct {
 	snapshot.Comm
 	Rank  int // of this process
 	Inter bool
+	self  int   // its world rank, if the members are known
 	peers group // the remote group of an intercommunicator
 }
 
@@ -119,6 +130,9 @@ func (c *Comm) WorldRank(rank int) (int, bool) {
 	}
 	return c.peers.at(rank), true
 }
+
+// Self returns this process's world rank, if the communicator's members are known.
+func (c *Comm) Self() (int, bool) { return c.self, !c.Members.IsZero() }
 
 // A group maps ranks to world ranks: by a table, else by blocks at a stride.
 // The zero value is unknown.
@@ -177,7 +191,7 @@ func (c *Comm) setGroups(w world, local, remote group) {
 	if c.Rank < 0 || c.Rank >= members.Len() || local.at(c.Rank) != w.rank {
 		return
 	}
-	if !c.Inter {
+	if c.self = w.rank; !c.Inter {
 		c.Members, c.peers = members, local
 	} else if all := ranges.Union(members, remote.members(w.size)); remote.size > 0 && all.Len() == local.size+remote.size {
 		c.Members, c.peers = all, remote
@@ -189,6 +203,10 @@ type Process struct {
 	Memory     io.ReaderAt
 	Bias       uint64
 	Rank, Size int // as the launcher has them; negative and zero if unknown
+	// StandardABI says that the library has the handles and constants of MPI 5's ABI.
+	StandardABI bool
+	// ImageAround returns the extent of the module at an address, and its writable segments.
+	ImageAround func(addr uint64) (image Span, data []Span)
 	// UCXSendBits returns, for an address in a UCX library, the offset at which
 	// that library keeps the match bits in a send's request.
 	UCXSendBits func(addr uint64) (offset int, ok bool)
@@ -218,6 +236,7 @@ type Build struct {
 	usualBits  func() bool
 	counter    learned[tagCounter]
 	windowSync atomic.Int64 // see mpich.readSync
+	queues     queueLayouts
 }
 
 // NewBuild returns a Build of which nothing is known yet.
@@ -230,6 +249,9 @@ func NewBuild(binary Binary) *Build {
 func (b *Build) Open(p Process) Library {
 	m := mem.NewReader(p.Memory)
 	if _, ok := b.binary.Variable("ompi_mpi_comm_world"); ok {
+		if p.StandardABI {
+			return nil
+		}
 		return openOpenMPI(b, p, m)
 	}
 	return openMPICH(b, p, m)

@@ -16,6 +16,9 @@ type mpich struct {
 	bias  uint64
 	world world
 	*mpichPools
+	standard    bool // see standardABI
+	anySource   int
+	imageAround func(uint64) (Span, []Span)
 
 	// Offsets in a communicator.
 	contextAt, contextSize, rankAt, nameAt int
@@ -30,7 +33,7 @@ type mpich struct {
 func openMPICH(b *Build, p Process, memory *mem.Reader) Library {
 	m := &mpich{
 		Reader: memory, ucx: ucx{memory: memory, sendBitsAt: p.UCXSendBits}, decoded: decoded{}, build: b, bias: p.Bias,
-		comms: map[uint64]*Comm{},
+		anySource: -2, imageAround: p.ImageAround, comms: map[uint64]*Comm{},
 	}
 	if m.mpichPools = b.pools.get(func() *mpichPools { return findPools(b.binary, p) }); m.mpichPools == nil {
 		return nil
@@ -67,11 +70,17 @@ func openMPICH(b *Build, p Process, memory *mem.Reader) Library {
 		alone := m.rankMap(self, at)
 		return alone.size == 1 && alone.block > 0 && alone.at(0) == m.world.rank
 	})
+	if p.StandardABI {
+		m.standard, m.anySource = true, abiAnySource
+		return standardABI{m}
+	}
 	return m
 }
 
 func (m *mpich) HandleSize() int { return 4 }
-func (m *mpich) AnySource() int  { return -2 }
+func (m *mpich) AnySource() int  { return m.anySource }
+func (m *mpich) AnyTag() int     { return anyTag }
+func (m *mpich) Root() int       { return -3 }
 
 // Comm takes either language's handle: they are the same.
 func (m *mpich) Comm(h Handle) *Comm {

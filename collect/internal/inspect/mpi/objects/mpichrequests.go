@@ -12,8 +12,6 @@ const (
 	mpichKind    = 8
 	mpichCounter = 16 // points to the number of things left to do
 	mpichComm    = 32 // or 8 further on, up to version 4.0
-
-	mpichStarted = 32 // from the communicator: what a persistent request has started
 )
 
 // The kinds of request.
@@ -29,13 +27,14 @@ const (
 // that cannot be waited for.
 var mpichCollectives = []int{10, 11}
 
+const nullRequest = 0x2c000000
+
 // hiddenContext marks the context ids of collectives and of a node's ranks.
 const hiddenContext = 0xf
 
 func (m *mpich) Request(h Handle) (Request, bool) {
-	const null = 0x2c000000
 	handle := uint32(h.Value)
-	if handle == null || handle>>30 == builtin && kindOf(handle) == pendingKind { // those stand for anything complete
+	if handle == nullRequest || handle>>30 == builtin && kindOf(handle) == pendingKind { // those stand for anything complete
 		return Request{}, false
 	}
 	addr := m.locate(m.requestPool, handle)
@@ -45,7 +44,7 @@ func (m *mpich) Request(h Handle) (Request, bool) {
 	}
 	if kind := b.Int(mpichKind); kind == mpichPersistentSend || kind == mpichPersistentReceive {
 		comm, at := m.commOf(b)
-		if addr = b.Word(at + mpichStarted); addr == 0 {
+		if addr = m.started(b, at); addr == 0 {
 			return Request{}, comm == nil
 		}
 		if b = m.Read(addr, m.requestPool.size); b.Uint(0)>>30 == builtin {
@@ -59,6 +58,9 @@ func (m *mpich) Request(h Handle) (Request, bool) {
 	}
 	return m.once(addr, b, m.decode).Request, true
 }
+
+// started returns what a persistent request has started, which follows its communicator and status.
+func (m *mpich) started(b mem.Block, commAt int) uint64 { return b.Word(commAt + 8 + m.statusSize()) }
 
 func (m *mpich) isPending(addr uint64, b mem.Block) bool {
 	counter := b.Word(mpichCounter)
@@ -107,15 +109,15 @@ func (m *mpich) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 		return r, true
 	}
 	r.Comm = comm
-	switch at, ok := activeMessages[len(b)]; {
-	case !ok || !at.inUse(addr, b):
+	switch at, usual, shared := m.sharedLayout(addr, b); {
+	case !shared:
 		r, internal = m.decodeUCX(r, b)
-	case r.Direction == snapshot.Receive && at.isUnexpected(b):
+	case r.Direction == snapshot.Receive && at.isUnexpected(usual):
 		return r, true
 	case r.Direction == snapshot.Receive:
-		context := int(b.Uint(at.context) & 0xffff)
+		context := int(usual.Uint(at.context) & 0xffff)
 		if r.Comm, internal = m.commOfContext(context), context&hiddenContext != 0; r.Comm != nil {
-			r = r.withPeerAndTag(b.Int(at.source), m.AnySource(), b.Int(at.source+4))
+			r = r.withPeerAndTag(usual.Int(at.source), m.AnySource(), usual.Int(at.source+4))
 		}
 	}
 	if !m.Unchanged(addr, b) {
@@ -124,18 +126,21 @@ func (m *mpich) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 	return r, internal
 }
 
-// activeMessages lists the layouts of requests through shared memory. Their fields
-// share their place with other transports' and keep stale values, so no search
-// can find them: each layout belongs to one size of request.
-var activeMessages = map[int]struct {
+type activeMessage struct {
+	status          int
 	source, context int // of a receive; the tag follows the source
 	// inUse looks for the marks that show that the fields are this request's.
 	inUse func(addr uint64, b mem.Block) bool
 	// isUnexpected tells a message that nobody has asked for from a posted receive.
 	isUnexpected func(mem.Block) bool
-}{
+}
+
+// activeMessages lists the layouts of requests through shared memory. Their fields
+// share their place with other transports' and keep stale values, so no search
+// can find them: each layout belongs to one size of request.
+var activeMessages = map[int]activeMessage{
 	520: { // MPICH 5.0
-		source: 48, context: 496,
+		status: 40, source: 48, context: 496,
 		inUse: func(_ uint64, b mem.Block) bool {
 			const transport, datatype = 248, 488
 			return b.Int(transport) == 1 && (b.Int(mpichKind) == mpichSend || kindOf(b.Uint(datatype)) == datatypeKind)
@@ -143,10 +148,11 @@ var activeMessages = map[int]struct {
 		isUnexpected: func(b mem.Block) bool { return b.Word(mpichComm) == 0 },
 	},
 	896: { // Intel MPI 2021
-		source: 384, context: 392,
+		status: 48, source: 384, context: 392,
 		inUse: func(addr uint64, b mem.Block) bool {
 			const isLocal, extension, datatype, owner = 136, 360, 396, 456
-			return b.Int(isLocal) == 1 && b.Word(extension) == addr+408 && b.Word(owner) == addr && kindOf(b.Uint(datatype)) == datatypeKind
+			isOwn := b.Word(extension) == addr+408 || b.Word(extension) == addr+416 // with the standard's status
+			return b.Int(isLocal) == 1 && isOwn && b.Word(owner) == addr && kindOf(b.Uint(datatype)) == datatypeKind
 		},
 		isUnexpected: func(b mem.Block) bool {
 			const status, unexpected = 600, 1 << 2

@@ -80,7 +80,7 @@ func (m *mpich) ucxReceive(r Request, u ucxRequest) (_ Request, internal bool) {
 	}
 	_, sourceMask, tagMask := splitBits(match.mask)
 	if tagMasks[tagMask] {
-		tag = AnyTag
+		tag = anyTag
 	}
 	if sourceMask == 0 {
 		peer = m.AnySource()

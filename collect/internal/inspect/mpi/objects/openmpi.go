@@ -20,6 +20,8 @@ type openMPI struct {
 	bias  uint64
 	world world
 
+	imageAround func(uint64) (Span, []Span)
+
 	worldComm, worldGroup uint64
 	job                   uint32 // the world's id
 	// Offsets in a communicator, and in a process.
@@ -49,7 +51,7 @@ const (
 func openOpenMPI(b *Build, p Process, m *mem.Reader) Library {
 	o := &openMPI{
 		Reader: m, ucx: ucx{memory: m, sendBitsAt: p.UCXSendBits}, decoded: decoded{}, build: b, bias: p.Bias,
-		classes: map[uint64]class{}, comms: map[uint64]*Comm{},
+		classes: map[uint64]class{}, comms: map[uint64]*Comm{}, imageAround: p.ImageAround,
 	}
 	o.worldComm = o.variable("ompi_mpi_comm_world")
 	comm := o.object(o.worldComm, "ompi_communicator_t", openMPICommSize)
@@ -82,6 +84,8 @@ func openOpenMPI(b *Build, p Process, m *mem.Reader) Library {
 
 func (o *openMPI) HandleSize() int { return 8 }
 func (o *openMPI) AnySource() int  { return -1 }
+func (o *openMPI) AnyTag() int     { return anyTag }
+func (o *openMPI) Root() int       { return -4 }
 
 // variable finds a variable as the library does: an executable that uses one has its own copy.
 func (o *openMPI) variable(name string) uint64 {
@@ -126,15 +130,24 @@ func (o *openMPI) pointer(h Handle, table string) uint64 {
 	if !h.Fortran {
 		return h.Value
 	}
-	// The table's fields follow a mutex, whose size depends on the CPU.
-	const mutexAt, maxSize, lengthAfter, itemsAfter = 16, 256, 8, 32
-	array := o.object(o.variable(table), "opal_pointer_array_t", maxSize)
-	mutex := o.class(array.Word(mutexAt))
-	fields := mutexAt + int(min(mutex.size, maxSize))
-	if !strings.HasSuffix(mutex.name, "mutex_t") || h.Value >= uint64(max(array.Int(fields+lengthAfter), 0)) {
+	items, length := o.table(table)
+	if h.Value >= uint64(length) {
 		return 0
 	}
-	return o.Word(array.Word(fields+itemsAfter) + 8*h.Value)
+	return o.Word(items + 8*h.Value)
+}
+
+// table returns the array of pointers in a variable that is an opal_pointer_array_t.
+func (o *openMPI) table(name string) (items uint64, length int) {
+	// The table's fields follow a mutex, whose size depends on the CPU.
+	const mutexAt, maxSize, lengthAfter, itemsAfter = 16, 256, 8, 32
+	array := o.object(o.variable(name), "opal_pointer_array_t", maxSize)
+	mutex := o.class(array.Word(mutexAt))
+	if !strings.HasSuffix(mutex.name, "mutex_t") {
+		return 0, 0
+	}
+	fields := mutexAt + int(min(mutex.size, maxSize))
+	return array.Word(fields + itemsAfter), max(array.Int(fields+lengthAfter), 0)
 }
 
 func (o *openMPI) Comm(h Handle) *Comm { return o.commAt(o.pointer(h, "ompi_comm_f_to_c_table")) }
@@ -259,10 +272,34 @@ func (o *openMPI) firstOf(b mem.Block, class string) (uint64, int) {
 	return 0, 0
 }
 
+const fileTable = "ompi_file_f_to_c_table"
+
+// File also reads a file that has no reference left: MPI_File_close waits in its destructor.
 func (o *openMPI) File(h Handle) *Comm {
 	const enough = 128
-	comm, _ := o.firstOf(o.object(o.pointer(h, "ompi_file_f_to_c_table"), "ompi_file_t", enough), "ompi_communicator_t")
+	file := o.UpTo(o.pointer(h, fileTable), enough)
+	if o.class(file.Word(0)).name != "ompi_file_t" {
+		return nil
+	}
+	comm, _ := o.firstOf(file, "ompi_communicator_t")
 	return o.commAt(comm)
+}
+
+// AnyFile goes through the table of open files, whose first entry is MPI_FILE_NULL.
+func (o *openMPI) AnyFile() (shared *Comm) {
+	const most = 1 << 10
+	items, length := o.table(fileTable)
+	if length > most {
+		return nil
+	}
+	for _, file := range o.Read(items+8, 8*(length-1)).Pointers() {
+		c := o.File(Handle{Value: file})
+		if c == nil || shared != nil && c != shared {
+			return nil
+		}
+		shared = c
+	}
+	return shared
 }
 
 // Window looks for the communicator in the window's module, which is another

@@ -115,6 +115,9 @@ func (o *openMPI) envelope(b mem.Block, c *Comm) int {
 		return 0
 	}
 	peer, isRank := c.WorldRank(b.Int(at))
+	if c.Members.IsZero() && o.classAt(b.Word(at+8)) == "ompi_proc_t" { // as of a spawned world
+		return at
+	}
 	if named, ok := o.worldRank(b.Word(at + 8)); isRank && ok && named == peer || b.Int(at) == o.AnySource() {
 		return at
 	}
@@ -137,9 +140,11 @@ const (
 	chunkHeader = 56
 )
 
+var ob1Pools = [...]string{"mca_pml_base_recv_requests", "mca_pml_base_send_requests"}
+
 func (o *openMPI) Posted() (requests []Request, complete bool) {
 	complete = true
-	for _, pool := range [...]string{"mca_pml_base_recv_requests", "mca_pml_base_send_requests"} {
+	for _, pool := range ob1Pools {
 		complete = o.walk(o.variable(pool), func(addr uint64, b mem.Block) {
 			if !isActive(b) {
 				return

@@ -90,7 +90,7 @@ func (o *openMPI) withEnvelope(r Request, u ucxRequest) (_ Request, whole bool) 
 		peer = o.AnySource()
 	}
 	if m.mask&tagBits == 0 {
-		tag = AnyTag
+		tag = anyTag
 	}
 	if found := r.withPeerAndTag(peer, o.AnySource(), tag); found.Peer.Known() {
 		return found, true

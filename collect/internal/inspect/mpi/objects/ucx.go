@@ -155,13 +155,10 @@ func (x *ucx) postedLast(u ucxRequest, matches []ucxMatch) []ucxMatch {
 
 // workerOf returns the start of a receive's worker, which is known by the pool that it holds.
 func (x *ucx) workerOf(u ucxRequest) mem.Block {
-	const poolWithin, counterWithin = 256, 1280
+	const counterWithin = 1280
 	for _, p := range u.Pointers() {
-		worker := x.memory.Read(p, counterWithin)
-		for at := range worker[:min(len(worker), poolWithin)].Pointers() {
-			if x.isRequestPool(p + uint64(at) - 8) {
-				return worker
-			}
+		if x.holdsRequestPool(p) {
+			return x.memory.Read(p, counterWithin)
 		}
 	}
 	return nil

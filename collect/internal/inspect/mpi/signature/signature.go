@@ -25,6 +25,8 @@ const (
 	Root          Parameter = "root"
 	Target        Parameter = "target"
 	Comm          Parameter = "comm"
+	Leader        Parameter = "leader"
+	Bridge        Parameter = "bridge" // the communicator on which two groups' leaders meet
 	Window        Parameter = "win"
 	File          Parameter = "file"
 	Requests      Parameter = "requests" // an array of Count, or of one
@@ -71,9 +73,10 @@ var signatures = map[string]string{
 	"Alltoallv": "sendbuf sendcounts - sendtype - recvcounts - recvtype comm",
 	"Alltoallw Neighbor_alltoallv Neighbor_alltoallw": "- - - - - - - - comm",
 
-	"Barrier Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Intercomm_create Intercomm_merge": "comm",
-	"Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent File_open":                    "comm",
+	"Barrier Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Intercomm_merge": "comm",
+	"Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent File_open":   "comm",
 
+	"Intercomm_create":                 "comm leader bridge dest sendtag",
 	"Comm_free Comm_disconnect":        "*comm",
 	"Win_create":                       "- - - - comm",
 	"Win_allocate Win_allocate_shared": "- - - comm",
