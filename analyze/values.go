@@ -47,7 +47,8 @@ const (
 )
 
 var trends = map[snapshot.Trend]Trend{
-	snapshot.Still: TrendStill, snapshot.Rising: TrendRising, snapshot.Falling: TrendFalling, snapshot.Varying: TrendVarying,
+	snapshot.Still: TrendStill, snapshot.Rising: TrendRising,
+	snapshot.Falling: TrendFalling, snapshot.Varying: TrendVarying,
 }
 
 func (r *Report) addValues(w judged) {

@@ -44,6 +44,18 @@ func BenchmarkFirstLookup(b *testing.B) {
 				check(b, cache.Close())
 			}
 		})
+		b.Run(size+"/variables", func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				var cache Cache
+				binary, err := cache.Open(exe)
+				check(b, err)
+				if scope := binary.Variables(exchange.Start); len(scope.Locals) == 0 || len(scope.Locals[len(scope.Locals)-1]) == 0 {
+					b.Fatalf("no variables in %+v", scope)
+				}
+				check(b, cache.Close())
+			}
+		})
 		for _, peer := range []string{"eu-addr2line", "addr2line"} {
 			b.Run(size+"/"+peer, func(b *testing.B) {
 				for b.Loop() {

@@ -2,7 +2,7 @@ package snapshot
 
 import "hangdump/collect/snapshot/internal/pb"
 
-const maxValueRows = 1 << 24
+const maxValueRows = 1 << 26
 
 type valueColumns struct{ variable, kind, bits, label, maxKind, maxBits, trend, uses, ranks, pid *column }
 

@@ -1,6 +1,7 @@
 package known
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -22,37 +23,54 @@ const (
 var meanings = []struct {
 	meaning Meaning
 	words   patterns
+	// alone are words with other meanings too, as in "next_output". They count only beside fillers.
+	alone patterns
 }{
 	{PerRank, patterns{
 		// Who it is, and who is next to it.
-		"rank*", "myrank", "irank", "me", "iam", "id", "myid", "myproc*", "mype", "pe", "proc", "procs", "procid", "iproc*",
-		"task", "taskid", "mytask", "mynode", "node", "pid", "tid", "color", "colour", "key", "coord*", "myrow", "mycol", "myloc",
-		"root", "isroot", "master*", "ismaster", "leader", "ionode", "lwp", "odd", "even", "parity", "parent", "child*",
-		"left", "right", "up", "down", "top", "bottom", "north", "south", "east", "west", "front", "back", "above", "below",
-		"prev", "next", "peer*", "partner*", "neigh*", "nbr*", "src", "source", "dst", "dest*", "from", "to", "other", "owner",
+		"rank*", "myrank", "irank", "me", "iam", "myid", "myproc*", "mype", "pe", "proc", "procs", "procid", "iproc*",
+		"taskid", "mytask", "mynode", "pid", "tid", "color", "colour", "coord*", "myrow", "mycol", "myloc",
+		"root", "isroot", "master*", "ismaster", "boss", "leader", "ionode", "lwp", "parity", "parent", "child*",
+		"left", "right", "top", "bottom", "north", "south", "east", "west", "front", "above", "below",
+		"peer*", "partner*", "neigh*", "nbr*", "src", "dst", "dest*", "owner",
 		// Handles and addresses.
-		"comm", "communicator", "request*", "req", "reqs", "handle", "fd", "fh", "unit", "iunit", "lun", "ncid", "win",
+		"comm", "communicator", "request", "req", "reqs", "handle", "fd", "fh", "iunit", "lun", "ncid", "win",
 		"addr*", "ptr", "hash", "seed*", "rng", "rand*",
 		// Clocks.
-		"timer*", "wtime", "wall*", "cpu*", "elapsed", "tic", "toc", "ticks", "now", "deadline", "started", "began",
+		"timer*", "wtime", "wall*", "cpu*", "elapsed", "tic", "toc", "ticks", "deadline", "duration",
 		"tstart", "starttime", "timestamp", "timing*", "sec", "secs", "seconds", "usec", "nsec",
+	}, patterns{
+		"id", "task", "node", "key", "odd", "even", "up", "down", "back", "prev", "next", "source", "from", "to",
+		"other", "unit", "now", "started", "began", "start", "begin", "end", "first", "last", "row", "col", "plane",
 	}},
 	{Progress, patterns{
-		"step*", "istep*", "nstep*", "kstep", "timestep*", "ntimestep*", "maxstep*", "it", "its", "iter*", "niter*", "maxit*", "nit",
-		"cycle*", "icycle", "ncycle*", "epoch*", "round", "rounds", "nrounds", "sweep*", "nsweep*", "generation*",
-	}},
-	{PerRank, patterns{
+		"step*", "istep*", "nstep*", "kstep", "timestep*", "ntimestep*", "maxstep*", "it", "its", "iter*", "niter*",
+		"maxit*", "nit", "cycle*", "icycle", "ncycle*", "epoch*", "round", "rounds", "nrounds", "sweep*", "nsweep*",
+		"generation*",
+	}, nil},
+	{PerRank, patterns{ // Where its share lies.
 		"lo", "hi", "ilo", "ihi", "jlo", "jhi", "klo", "khi", "xlo", "xhi", "ylo", "yhi", "zlo", "zhi", "lower", "upper",
-		"start", "begin", "end", "first", "last", "offset*", "displ*", "origin", "boundary", "edge",
+		"offset*", "displ*", "origin", "boundary", "edge",
 		"istart", "iend", "jstart", "jend", "kstart", "kend", "ibeg", "jbeg", "kbeg", "ie", "js", "je", "ks", "ke",
-	}},
-	{Flag, patterns{"flag*", "done", "converged", "finished", "stop*", "abort*", "fail*", "skip*", "err*", "ok"}},
+	}, nil},
+	{Flag, patterns{"flag*", "done", "converged", "finished", "stop*", "abort*", "fail*", "skip*", "err*", "ok"}, nil},
 	{Share, patterns{
-		"nloc*", "nxl*", "nyl*", "nzl*", "nx", "ny", "nz", "nghost*", "ghost*", "halo*", "chunk*", "share", "mine", "my", "owned", "nown*",
-		"rows", "cols", "nrow*", "ncol*", "cells", "ncell*", "nelem*", "npart*", "local", "loc", "remainder", "rem", "extra", "capacity", "nmax",
-	}},
-	{Index, patterns{"ii", "jj", "kk", "idx", "index", "tmp", "temp"}},
+		"nloc*", "nxl*", "nyl*", "nzl*", "nx", "ny", "nz", "nghost*", "ghost*", "halo*", "chunk*", "share", "mine", "my",
+		"owned", "nown*", "rows", "cols", "nrow*", "ncol*", "cells", "ncell*", "nelem*", "npart*", "local", "loc",
+		"remainder", "rem", "extra", "capacity", "nmax", "xmin", "xmax", "ymin", "ymax", "zmin", "zmax",
+	}, patterns{"min", "max"}},
+	{Index, patterns{"ii", "jj", "kk", "idx", "index", "tmp", "temp"}, patterns{"i", "j", "k", "l"}},
 }
+
+var (
+	fillers = patterns{
+		"i", "j", "k", "x", "y", "z", "m", "is", "am", "my", "local", "global", "mpi", "world", "loc", "min", "max",
+	}
+	// simulated tells a model's own clock, as in "end_time", from a timer such as "solve_time".
+	simulated = patterns{
+		"sim*", "model", "phys*", "cur*", "end", "final", "stop", "max", "next", "output", "delta", "new", "old", "m",
+	}
+)
 
 // MeaningOf goes by the last part of a name such as "this->grid.nx", and by what holds it only where that is per rank.
 func MeaningOf(name string) Meaning {
@@ -60,11 +78,7 @@ func MeaningOf(name string) Meaning {
 	if len(parts) == 0 {
 		return Unnamed
 	}
-	last := parts[len(parts)-1]
-	if len(parts) == 1 && len(last) == 1 && strings.Contains("ijkl", last) {
-		return Index
-	}
-	meaning := meaningOfPart(last)
+	meaning := meaningOfPart(parts[len(parts)-1])
 	if meaning == Unnamed && len(parts) > 1 && meaningOfPart(parts[len(parts)-2]) == PerRank {
 		return PerRank
 	}
@@ -73,11 +87,14 @@ func MeaningOf(name string) Meaning {
 
 func meaningOfPart(part string) Meaning {
 	words := wordsOf(part)
+	if n := len(words); n > 1 && words[n-1] == "time" && !slices.ContainsFunc(words, simulated.match) {
+		return PerRank
+	}
 	for _, row := range meanings {
-		for _, word := range words {
-			if row.words.match(word) {
-				return row.meaning
-			}
+		isOther := func(word string) bool { return !row.alone.match(word) && !fillers.match(word) }
+		isAlone := slices.ContainsFunc(words, row.alone.match) && !slices.ContainsFunc(words, isOther)
+		if isAlone || slices.ContainsFunc(words, row.words.match) {
+			return row.meaning
 		}
 	}
 	return Unnamed

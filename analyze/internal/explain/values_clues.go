@@ -95,7 +95,8 @@ func clues(s scene, f verdict.Verdict) (found []clue) {
 			continue
 		}
 		rows := side(v.Rows)
-		c := comparison{Variable: v, meaning: known.MeaningOf(v.Name), suspects: f.Suspects, size: max(s.Size, len(s.Members))}
+		c := comparison{Variable: v, meaning: known.MeaningOf(v.Name), suspects: f.Suspects}
+		c.size = max(s.Size, len(s.Members))
 		c.rows = rows.where(func(row snapshot.ValueRow) bool {
 			return !row.Trend.Moves() && (!row.Uses.Has(snapshot.MaybeUnset) || row.Value.IsNaN())
 		})
@@ -221,16 +222,27 @@ func (c comparison) setApart(remote bool) []side {
 	if remote && witnesses < 2 && c.meaning != known.Progress {
 		return nil
 	}
+	if c.isRootsOwn(odd) || rest.agrees() && rest.lowest().IsFinite() && math.Abs(rest.lowest().Float()) >= sentinel {
+		return nil
+	}
 	differ := odd.agrees() && rest.agrees() && odd.lowest().Compare(rest.lowest()) != 0
-	switch {
-	case differ && c.isShare() && odd.lowest().Float() != 0:
-	case differ && (witnesses > 1 || c.tellsOfTwo(odd, rest)):
+	isRemainder := c.isShare() && odd.lowest().Float() != 0
+	if differ && !isRemainder && (witnesses > 1 || c.tellsOfTwo(odd, rest)) {
 		return []side{odd, rest}
 	}
 	if c.meaning != known.Index && c.isFar(odd, rest) {
 		return []side{odd, rest}
 	}
 	return nil
+}
+
+// sentinel is the size from which a real stands for "none yet", as at the start of a search for a minimum.
+const sentinel = 1e19
+
+// isRootsOwn reports whether it may be one of the many globals, such as a file's unit, that only the first rank sets.
+func (c comparison) isRootsOwn(odd side) bool {
+	plain := c.meaning == known.Unnamed && !odd.lowest().IsReal() && !c.rows.uses(snapshot.Tested|snapshot.Counts)
+	return plain && c.Function == "" && odd.ranks().Equal(ranges.Of(0))
 }
 
 // isShare reports whether it is the size of a rank's part. A real with such a name is a local result.
@@ -288,7 +300,8 @@ func (c comparison) ordered(remote bool) []side {
 	}
 	const slack = 8
 	holders, sides := c.rows.ranks().Len(), c.rows.byValue()
-	if c.rows.highest().Float()-first.Float() > float64(holders+slack) || c.meaning != known.Progress && c.couldBeRanks(c.rows) {
+	spread := c.rows.highest().Float() - first.Float()
+	if spread > float64(holders+slack) || c.meaning != known.Progress && c.couldBeRanks(c.rows) {
 		return nil
 	}
 	const mostListed = 4

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-delve/delve/pkg/dwarf/regnum"
 
+	"hangdump/collect/internal/unwind"
 	"hangdump/collect/snapshot"
 )
 
@@ -75,12 +76,7 @@ type touching struct {
 
 func (f *function) answer(q question, here int) (a facts) {
 	if q.register != 0 {
-		for i, s := range f.steps {
-			if s.addsOne && s.register == q.register-1 && f.sameLoop(i, here) {
-				a.uses |= snapshot.Counts | snapshot.Updated
-			}
-		}
-		return a
+		return facts{uses: f.usesOfRegister(q.register-1, here)}
 	}
 	t := f.touching(q)
 	for _, i := range t.readers {
@@ -101,15 +97,37 @@ func (f *function) answer(q question, here int) (a facts) {
 	if !isPassed && !f.leadsTo([]int{here}, t.readers, t.overwriters) {
 		a.uses |= snapshot.Dead
 	}
-	if q.untracked && !f.surelySet(here, t.setters) {
+	if f.surelySet(here, t.setters) {
+		return a
+	}
+	var after []int
+	for _, i := range t.setters {
+		after = append(after, f.steps[i].next...)
+	}
+	// A compiler that tracks a variable gives its slot wherever any path has set it.
+	if onSomePath := f.leadsTo(after, []int{here}, nil); onSomePath || q.untracked {
 		a.uses |= snapshot.MaybeUnset
-		var after []int
-		for _, i := range t.setters {
-			after = append(after, f.steps[i].next...)
-		}
-		a.unset = !f.leadsTo(after, []int{here}, nil)
+		a.unset = !onSomePath
 	}
 	return a
+}
+
+func (f *function) usesOfRegister(n, here int) (uses snapshot.Uses) {
+	var setters []int
+	for i, s := range f.steps {
+		if s.register != n {
+			continue
+		}
+		setters = append(setters, i)
+		if s.addsOne && f.sameLoop(i, here) {
+			uses |= snapshot.Counts | snapshot.Updated
+		}
+	}
+	// Until the function writes such a register, it holds something of the caller's.
+	if slices.Contains(unwind.AMD64.CalleeSaved, n) && !f.surelySet(here, setters) {
+		uses |= snapshot.MaybeUnset
+	}
+	return uses
 }
 
 func (f *function) touching(q question) (t touching) {

@@ -104,7 +104,8 @@ func decodeFunction(code []byte, fde *dwarfframe.FrameDescriptionEntry) *functio
 		if !ok {
 			return nil
 		}
-		s := step{addr: fde.Begin() + uint64(at), kind: kindOf(&in), addsOne: addsOne(&in), register: dwarfNumber(in.Args[0])}
+		s := step{addr: fde.Begin() + uint64(at), kind: kindOf(&in), addsOne: addsOne(&in)}
+		s.register = writtenRegister(&in)
 		if stale {
 			table, err := fde.EstablishFrame(s.addr)
 			if err != nil {
@@ -130,7 +131,8 @@ func decodeFunction(code []byte, fde *dwarfframe.FrameDescriptionEntry) *functio
 		f.steps = append(f.steps, s)
 		// Working out a rule is slow, and only these can be followed by another.
 		movesStack := in.Op == x86.PUSH || in.Op == x86.POP || in.Op == x86.LEAVE
-		stale = s.kind != plain && s.kind != branch || movesStack || s.register == regnum.AMD64_Rsp || s.register == regnum.AMD64_Rbp
+		movesBase := s.register == regnum.AMD64_Rsp || s.register == regnum.AMD64_Rbp
+		stale = s.kind != plain && s.kind != branch || movesStack || movesBase
 	}
 	f.link(targets)
 	f.findLoops()
@@ -165,16 +167,30 @@ func kindOf(in *x86.Inst) stepKind {
 }
 
 func addsOne(in *x86.Inst) bool {
-	m, isMemory := in.Args[1].(x86.Mem)
-	return in.Op == x86.INC || in.Op == x86.ADD && in.Args[1] == x86.Imm(1) || in.Op == x86.SUB && in.Args[1] == x86.Imm(-1) ||
-		in.Op == x86.LEA && isMemory && m.Index == 0 && m.Disp == 1
+	switch in.Op {
+	case x86.ADD:
+		return in.Args[1] == x86.Imm(1)
+	case x86.SUB:
+		return in.Args[1] == x86.Imm(-1)
+	case x86.LEA:
+		m, _ := in.Args[1].(x86.Mem)
+		return m.Index == 0 && m.Disp == 1
+	}
+	return in.Op == x86.INC
 }
 
-// dwarfNumber returns -1 for anything but a general register of 4 or 8 bytes.
-func dwarfNumber(arg x86.Arg) int {
+// writtenRegister returns the DWARF number of the general register that takes an instruction's result, or -1.
+func writtenRegister(in *x86.Inst) int {
 	order := [...]int{0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15}
-	if r, ok := arg.(x86.Reg); ok && x86.EAX <= r && r <= x86.R15 {
-		return order[int(r-x86.EAX)%len(order)]
+	r, _ := in.Args[0].(x86.Reg)
+	switch {
+	case slices.Contains([]x86.Op{x86.PUSH, x86.CMP, x86.TEST, x86.CALL, x86.JMP}, in.Op):
+	case x86.AL <= r && r <= x86.BL:
+		return order[r-x86.AL]
+	case x86.AH <= r && r <= x86.R15B:
+		return order[r-x86.AH]
+	case x86.AX <= r && r <= x86.R15:
+		return order[int(r-x86.AX)%len(order)]
 	}
 	return -1
 }

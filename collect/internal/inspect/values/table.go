@@ -1,6 +1,7 @@
 package values
 
 import (
+	"slices"
 	"time"
 	"unique"
 
@@ -8,8 +9,11 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// maxRows bounds the distinct values that one host lists for a variable.
-const maxRows = 16
+// Bounds on what one host lists.
+const (
+	maxRows      = 16 // for one variable
+	maxTableRows = 2048
+)
 
 // A Series is what the samples of one process have shown. The zero value is ready.
 type Series struct {
@@ -54,8 +58,14 @@ type Tables struct {
 
 type table struct {
 	snapshot.ValueTable
-	variables [][]snapshot.ValueRow // in the order in which they were met
-	index     map[unique.Handle[snapshot.Variable]]int
+	variables []*variable
+	index     map[unique.Handle[snapshot.Variable]]*variable
+}
+
+type variable struct {
+	snapshot.Variable
+	rows    []snapshot.ValueRow
+	nearest int // its earliest place in any process's list
 }
 
 // Add takes in the variables that a process had in its latest sample.
@@ -68,20 +78,17 @@ func (ts *Tables) Add(p *snapshot.Process, s *Series) {
 	if p.Rank == snapshot.NoRank {
 		holder.PID = p.PID
 	}
-	for _, f := range s.latest {
-		at, ok := t.index[f.Variable]
-		if ok {
-			holder.Variable = t.variables[at][0].Variable
-		} else {
-			at, holder.Variable = len(t.variables), new(f.Variable.Value())
-			t.index[f.Variable], t.variables = at, append(t.variables, nil)
+	for i, f := range s.latest {
+		v := t.index[f.Variable]
+		if v == nil {
+			v = &variable{Variable: f.Variable.Value(), nearest: i}
+			t.index[f.Variable], t.variables = v, append(t.variables, v)
 		}
-		holder.Reading = f.Reading
-		rows := append(t.variables[at], holder)
-		if len(rows)%(4*maxRows) == 0 { // a full node's memory is the job's
-			rows = snapshot.JoinValueRows(rows, len(rows))
+		holder.Variable, holder.Reading = &v.Variable, f.Reading
+		v.rows, v.nearest = append(v.rows, holder), min(v.nearest, i)
+		if len(v.rows)%maxRows == 0 { // a full node's memory is the job's
+			v.rows = snapshot.JoinValueRows(v.rows, len(v.rows))
 		}
-		t.variables[at] = rows
 	}
 }
 
@@ -91,7 +98,7 @@ func (ts *Tables) table(p *snapshot.Process) *table {
 		ts.index = map[[2]string]*table{}
 	}
 	if ts.index[key] == nil {
-		t := &table{index: map[unique.Handle[snapshot.Variable]]int{}}
+		t := &table{index: map[unique.Handle[snapshot.Variable]]*variable{}}
 		t.World, t.Host = p.World, p.Host
 		ts.index[key], ts.tables = t, append(ts.tables, t)
 	}
@@ -103,8 +110,11 @@ func (ts *Tables) Result(at time.Time) (all []snapshot.ValueTable) {
 	for _, t := range ts.tables {
 		result := t.ValueTable
 		result.Time = at
-		for _, rows := range t.variables {
-			result.Rows = append(result.Rows, snapshot.JoinValueRows(rows, maxRows)...)
+		slices.SortStableFunc(t.variables, func(a, b *variable) int { return a.nearest - b.nearest })
+		for _, v := range t.variables {
+			if len(result.Rows) < maxTableRows {
+				result.Rows = append(result.Rows, snapshot.JoinValueRows(v.rows, maxRows)...)
+			}
 		}
 		all = append(all, result)
 	}
