@@ -41,10 +41,10 @@ func decode(s *symbolize.Scalar, data []byte, doubtful bool) snapshot.Value {
 
 // decodeReal rounds the wider formats to a float64, and refuses what is beyond its range.
 func decodeReal(s *symbolize.Scalar, low, high uint64) (_ snapshot.ValueKind, x float64, ok bool) {
-	switch {
-	case s.Size == 4:
+	switch s.Size {
+	case 4:
 		return snapshot.Single, float64(math.Float32frombits(uint32(low))), true
-	case s.Size == 8:
+	case 8:
 		return snapshot.Real, math.Float64frombits(low), true
 	}
 	// Both have a sign and an exponent of 15 bits. The x87 spells out the leading one.
