@@ -158,12 +158,12 @@ const maxBegunMask = maxBegun - 1
 
 func (m *mpich) readInner(addr uint64, direction snapshot.Direction) innerEnvelope {
 	b := m.Read(addr, m.requestPool.size)
-	switch at, ok := activeMessages[len(b)]; {
-	case !ok || !at.inUse(addr, b):
+	switch at, usual, shared := m.sharedLayout(addr, b); {
+	case !shared:
 		r, _ := m.decodeUCX(Request{Addr: addr, Direction: direction}, b)
 		return r.inner
-	case direction == snapshot.Receive && !at.isUnexpected(b):
-		return innerEnvelope{true, int(b.Uint(at.context) & 0xffff), b.Int(at.source), b.Int(at.source + 4), 0}
+	case direction == snapshot.Receive && !at.isUnexpected(usual):
+		return innerEnvelope{true, int(usual.Uint(at.context) & 0xffff), usual.Int(at.source), usual.Int(at.source + 4), 0}
 	}
 	return innerEnvelope{}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"hangdump/collect/internal/inspect/mem"
+	"hangdump/collect/ranges"
 )
 
 // standardABI reads a library of the MPICH family that was built for the ABI of MPI 5.
@@ -37,9 +38,13 @@ func (a standardABI) native(h Handle) Handle {
 	return Handle{Value: uint64(a.Read(h.Value, 4).Uint(0))}
 }
 
-func (a standardABI) Comm(h Handle) *Comm              { return a.mpich.Comm(a.native(h)) }
-func (a standardABI) Window(h Handle) *Comm            { return a.mpich.Window(a.native(h)) }
-func (a standardABI) Request(h Handle) (Request, bool) { return a.mpich.Request(a.native(h)) }
+func (a standardABI) Comm(h Handle) *Comm       { return a.mpich.Comm(a.native(h)) }
+func (a standardABI) Window(h Handle) *Comm     { return a.mpich.Window(a.native(h)) }
+func (a standardABI) Group(h Handle) ranges.Set { return a.mpich.Group(a.native(h)) }
+
+// DataType knows only the derived types.
+func (a standardABI) DataType(h Handle) (DataType, bool) { return a.mpich.DataType(a.native(h)) }
+func (a standardABI) Request(h Handle) (Request, bool)   { return a.mpich.Request(a.native(h)) }
 
 // statusSize returns the room that MPI_Status takes in a request.
 func (m *mpich) statusSize() int {
