@@ -186,7 +186,7 @@ func (m *Member) readThreads(ps *Paths) {
 			continue
 		}
 		own++
-		m.restedAt = max(m.restedAt, t.LeftAt)
+		m.restedAt = max(m.restedAt, int(t.LeftAt))
 		running = running || t.works()
 		if t.works() || t.Waiting() || t.State == OnGPU {
 			active++

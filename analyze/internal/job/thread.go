@@ -34,10 +34,10 @@ type Thread struct {
 	// else its latest stack.
 	Path  *Path
 	Ticks uint32 // of CPU used
-	State State
-
 	// LeftAt is the index of the last sample that shows it to have left a blocking call, or 0.
-	LeftAt int
+	LeftAt int32
+	State  State
+
 	// CalledBack says that the application's code may have run on top of its MPI call.
 	CalledBack bool
 
@@ -116,7 +116,7 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 		if latest != nil && latest.Place() != path.Place() {
 			t.Steady = false
 			if hasLeft(latest.outer(), path.outer()) {
-				t.LeftAt = from + i
+				t.LeftAt = int32(from + i)
 			}
 		}
 		latest = path
