@@ -60,6 +60,14 @@ func TestDetailsOfWaits(t *testing.T) {
 		of := func(n int64) *snapshot.Shares { return &snapshot.Shares{Ranks: []int{peer}, Bytes: []int64{n}} }
 		return calling("MPI_Alltoallv", detailed(on(world), snapshot.WaitDetail{Sends: of(sends), Receives: of(receives), From: ranges.Of(peer)}))
 	}
+	posted := func(peer int) rank {
+		origin := snapshot.Start{Call: "MPI_Irecv", Frame: stackOf("step:19").Frames[0]}
+		return calling("MPI_Wait", detailed(from(peer, 1), snapshot.WaitDetail{Origins: []snapshot.Start{origin}}))
+	}
+	onTwin := func(context int, r rank) rank {
+		r.Waits[0].Comm = comm(context, 0, 1)
+		return r
+	}
 	window := comm(3, 0, 1, 2)
 	epoch := func(kind snapshot.Epoch, target int) snapshot.Wait {
 		w := snapshot.Wait{Direction: snapshot.Window, Comm: window, Peer: value(target)}
@@ -95,10 +103,14 @@ func TestDetailsOfWaits(t *testing.T) {
 		{"each takes the other for the root", "collective-mismatch possible 0-1", "root of MPI_Ibcast",
 			[]rank{begun("MPI_Ibcast", 1, 1), begun("MPI_Ibcast", 1, 0)}},
 
+		{"a request's own line", "deadlock certain 0-1", "tag 1, begun by MPI_Irecv at app.c:19", []rank{posted(1), posted(0)}},
+
 		{"one count, two types", "collective-mismatch likely 1", "rank 1 gives 16 bytes", []rank{sized(4, 32), sized(4, 16), sized(4, 32)}},
 		{"types that make up for the counts", "stuck-in-call possible", "", []rank{sized(4, 32), sized(8, 32), sized(4, 32)}},
 		{"counts of a pair that differ", "collective-mismatch likely 0-1", "expects 8 bytes from rank 1, which sends it nothing",
 			[]rank{exchange(1, 4, 8), exchange(0, 0, 4)}},
+		{"one call on two duplicates", "collective-mismatch possible 0-1", "communicator of MPI_Alltoallv",
+			[]rank{onTwin(3, exchange(1, 4, 4)), onTwin(4, exchange(0, 4, 4))}},
 		{"counts of a pair that agree", "stuck-in-call possible", "", []rank{exchange(1, 4, 8), exchange(0, 8, 4)}},
 
 		{"a sleeper's lock", "straggler possible 2", "Rank 2 holds the exclusive lock on the window of rank 0",

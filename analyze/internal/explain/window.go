@@ -38,14 +38,12 @@ func noteWindow(s scene, f verdict.Verdict, t *words.Text) {
 	}
 }
 
+var lockNames = map[snapshot.Epoch]string{
+	snapshot.AnyLock: "a lock", snapshot.SharedLock: "a shared lock", snapshot.ExclusiveLock: "the exclusive lock",
+}
+
 func noteHolder(held waitfor.Epoch, wanted *snapshot.Wait, t *words.Text) {
-	lock := "a lock"
-	if held.Epoch == snapshot.ExclusiveLock {
-		lock = "the exclusive lock"
-	} else if held.Epoch == snapshot.SharedLock {
-		lock = "a shared lock"
-	}
-	holder := held.Member
+	holder, lock := held.Member, lockNames[held.Epoch]
 	t.Lead(0, "rank %d holds %s on the window of %s.", holder.Rank, lock, words.Ranks(held.Group.Intersect(wanted.Detail.Group)))
 	t.Settle(words.OwnCalls)
 	if own := waitfor.First(holder); own.Details().Epoch.IsLock() {

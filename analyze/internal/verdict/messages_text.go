@@ -61,7 +61,7 @@ func (s *Scene) sayMiss(f *finding, m *miss) {
 	}
 	f.Say("Rank %d waits for %s %s%s. %s unreceived%s.", m.Member.Rank, cmp.Or(words.Tag(m.Wait), "a message"), words.Peer(m.Wait), wantedOn,
 		words.Sentence(words.Lying(m.message.Message)), liesOn)
-	f.Say("Rank %d %s in %s%s.", m.Member.Rank, listenVerb(m.Member), m.Wait.Call, words.At(m.Member.Path))
+	f.Say("Rank %d %s in %s%s.", m.Member.Rank, listenVerb(m.Member), words.Begun(m.Wait), words.Site(m.Member.Path))
 
 	sent := "sent it"
 	if size, ok := m.message.Bytes.Exact(); ok {

@@ -48,7 +48,7 @@ func (s *Scene) unevenIn(pool job.Group) (finding, bool) {
 				if reason := difference(m, peer); reason != "" {
 					open = append(open, quarrel{m, peer, reason})
 				}
-			} else if peer.Kind().IsCollective() || isFinalizing(peer) {
+			} else if isFinalizing(peer) || peer.Kind().IsCollective() && peer.Call() != m.Call() {
 				oneSided = append(oneSided, quarrel{m, peer, expectation(m, peer)})
 			}
 		}

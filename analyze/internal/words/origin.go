@@ -27,6 +27,9 @@ func Origin(w *snapshot.Wait) string {
 	return strings.Join(calls, " or ")
 }
 
+// Begun gives a wait's call with nothing but its origin: "MPI_Wait(begun by MPI_Irecv at solver.c:12)".
+func Begun(w *snapshot.Wait) string { return Wait(&snapshot.Wait{Call: w.Call, Detail: w.Detail}) }
+
 func sameOrigin(a, b *snapshot.Wait) bool {
 	return a.Detail == b.Detail || slices.Equal(a.Details().Origins, b.Details().Origins)
 }
