@@ -24,6 +24,8 @@ var rootedTrees = map[string]bool{
 	"ompi_coll_base_bcast_intra_knomial": true,
 	"ompi_coll_base_reduce_intra_binary": true, "ompi_coll_base_reduce_intra_binomial": true,
 	"ompi_coll_base_reduce_intra_pipeline": true, "ompi_coll_base_reduce_intra_chain": true,
+	// Where all arguments fit in registers, as on arm64, those above leave by a tail call.
+	"ompi_coll_tuned_bcast_intra_dec_fixed": true,
 }
 
 // treeRoot returns the root of the tree that the call walks on its own communicator.

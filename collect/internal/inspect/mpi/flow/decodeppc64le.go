@@ -222,13 +222,15 @@ func decodePPC64Memory(inst ppc.Inst, name string, in *instruction) (known bool)
 	return true
 }
 
+const ppc64LocalEntry = 8
+
 // ppc64GlobalEntry returns the start of the function that addr enters. A caller in the
 // same file skips the two instructions that find the table of contents.
 func ppc64GlobalEntry(code Code, addr uint64) uint64 {
 	const addisR2R12, lisR2, addiR2R2 = 0x3c4c, 0x3c40, 0x3842
-	w := words(code, addr-8)
+	w := words(code, addr-ppc64LocalEntry)
 	if (w[0]>>16 == addisR2R12 || w[0]>>16 == lisR2) && w[1]>>16 == addiR2R2 {
-		return addr - 8
+		return addr - ppc64LocalEntry
 	}
 	return addr
 }

@@ -222,7 +222,11 @@ func (g *graph) markStrays() error {
 	budget := maxInstructions
 	for i := 0; i < len(g.extents); i++ { // it grows as cold parts are found
 		e, padding := g.extents[i], true
-		for addr := e.start; addr < e.end(); {
+		addr := e.start
+		if local := e.start + ppc64LocalEntry; g.cpu.entryOf(g.code, local) == e.start {
+			addr = local // a jump to a nameless function has skipped its global entry, which is no handler
+		}
+		for addr < e.end() {
 			if index, ok := g.byAddr[addr]; ok {
 				addr, padding = g.insts[index].next(), true
 				continue

@@ -150,3 +150,25 @@ func TestCopiedField(t *testing.T) {
 		}
 	}
 }
+
+// split is a snippet whose first instruction is a function of its own.
+type split struct{ snippet }
+
+func (s split) Extent(addr uint64) (start, end uint64, ok bool) {
+	if addr < 4 {
+		return 0, 4, true
+	}
+	return 4, s.end, addr < s.end
+}
+
+// A stripped MPICH's public function may only jump to the local entry of a nameless one.
+func TestJumpPastAGlobalEntry(t *testing.T) {
+	code := crossAssemble(t, "powerpc64le-linux-gnu", "b 1f; addis 2,12,1; addi 2,2,8; 1: mr 30,3; blr")
+	fn, err := analyze(split{snippet{bytes.NewReader(code), uint64(len(code)), false, elf.EM_PPC64}}, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fn.before(len(fn.insts) - 1).regs[30]; got != (value{base: firstArgument}) {
+		t.Errorf("r30 holds %+v", got)
+	}
+}
