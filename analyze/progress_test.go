@@ -138,7 +138,7 @@ func TestHungOnlyOnProof(t *testing.T) {
 
 		{"a transfer over RDMA", "moving", "progressing possible", "", []rank{send(1).measured(snapshot.RDMAPackets, checked, 4000), recv(0).measured(snapshot.RDMAPackets, checked, 4000)}},
 		{"keep-alive packets", "hung", "stuck-in-call possible", "", []rank{send(1), recv(0).measured(snapshot.RDMAPackets, checked, 4)}},
-		{"a port without a counter", "stalled", "stuck-in-call possible", "watched", []rank{send(1), recv(0).measured(snapshot.RDMAPackets, doubtful, 0)}},
+		{"a port without a counter", "stalled", "stuck-in-call possible", "traffic", []rank{send(1), recv(0).measured(snapshot.RDMAPackets, doubtful, 0)}},
 		{"a cycle beside others' packets", "stalled", "deadlock likely 0-1", "data moves", []rank{recv(1), recv(0).measured(snapshot.RDMAPackets, checked, 4000)}},
 		{"a transfer over Slingshot", "stalled", "stuck-in-call possible", "cannot be seen", []rank{onSlingshot(send(1)), onSlingshot(recv(0))}},
 		{"a cycle over Slingshot", "hung", "deadlock certain 0-1", "", []rank{onSlingshot(recv(1)), onSlingshot(recv(0))}},
@@ -168,6 +168,7 @@ func TestHungOnlyOnProof(t *testing.T) {
 		{"a communicator that was not read", "stalled", "stuck-in-call possible", "another program", []rank{calling("MPI_Recv"), calling("MPI_Recv")}},
 		{"a breakpoint armed too late", "stalled", "deadlock certain 0-1", "watched", []rank{recv(1), late}},
 		{"breakpoints refused", "stalled", "deadlock likely 0-1", "watched", []rank{recv(1), recv(0).refused()}},
+		{"sockets that cannot be read", "stalled", "deadlock certain 0-1", "traffic", []rank{recv(1), recv(0).measured(snapshot.TCPBytes, snapshot.Refused, 0)}},
 		{"a suspension", "stalled", "deadlock certain 0-1", "suspended", []rank{recv(1), suspended}},
 	} {
 		s := jobOf(c.ranks...)

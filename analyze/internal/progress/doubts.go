@@ -68,6 +68,7 @@ var unexcluded = []doubtRow{
 	{Certain, "may be moving data where that cannot be seen", (*Assessment).mayTransferUnseen},
 	{Certain, "has a thread whose stack does not show whose it is", (*Assessment).hasUnknownThread},
 	{Certain, "could not be watched by a breakpoint throughout", when(func(m *job.Member) bool { return !watchedThroughout(m) })},
+	{Certain, "has sockets, ports or shared memory whose traffic could not be read", when(trafficUnread)},
 }
 
 // firstDoubt returns the first of the rows that applies to any of the members.
@@ -207,14 +208,25 @@ func (a *Assessment) looksOutward(m *job.Member) bool {
 	return !read
 }
 
-// watchedThroughout reports whether every test of movement gave a checked zero,
-// and a blocked rank's breakpoint was armed for nearly all of the time.
+// watchedThroughout reports whether the tests of a rank's own movement gave a checked
+// zero, and a blocked rank's breakpoint was armed for nearly all of the time.
 func watchedThroughout(m *job.Member) bool {
 	for _, measure := range m.Progress {
 		short := measure.Test == snapshot.ReturnBreakpoint && measure.Window < max(m.Watched()/2, m.Watched()*9/10-time.Second)
-		if short || measure.Outcome != snapshot.Checked && measure.Test != snapshot.WakeUps {
+		if short || measure.Outcome != snapshot.Checked && measure.Test != snapshot.WakeUps && !countsTraffic(measure.Test) {
 			return false
 		}
 	}
 	return m.Proven && (m.Steady || m.State == job.Polling)
+}
+
+// trafficUnread reports whether a test of traffic was refused, as by a kernel without tcp_diag.
+func trafficUnread(m *job.Member) bool {
+	return slices.ContainsFunc(m.Progress, func(measure snapshot.Measure) bool {
+		return countsTraffic(measure.Test) && measure.Outcome != snapshot.Checked
+	})
+}
+
+func countsTraffic(test snapshot.Test) bool {
+	return test == snapshot.SharedPages || test == snapshot.TCPBytes || test == snapshot.RDMAPackets
 }
