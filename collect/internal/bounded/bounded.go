@@ -16,7 +16,7 @@ import (
 const Patience = 3 * time.Second
 
 // ErrStuck says that work was abandoned at its deadline.
-var ErrStuck = errors.New("the kernel does not answer, probably because of a dead mount")
+var ErrStuck = errors.New("the kernel does not answer in time: a mount may be dead, or the node overloaded")
 
 // A Result is what one call of work returned.
 type Result[R any] struct {
