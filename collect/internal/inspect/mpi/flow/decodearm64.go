@@ -193,7 +193,7 @@ func (w a64) decodeMemory(in *instruction) (known bool) {
 	case w.bits(29, 27) == 0b101:
 		return w.decodePair(in)
 	case w.bits(29, 24) == 0b111000 && w.has(21) && w.bits(11, 10) == 0: // ldadd, swp
-		in.emit(storeOf(otherBits, base, 0, atomicSize), compute(w.register(a64Rd), w.register(a64Rm), noRegister))
+		in.emit(storeOf(otherBits, base, atomicSize), compute(w.register(a64Rd), w.register(a64Rm), noRegister))
 	case w.bits(29, 27) == 0b111:
 		return w.decodeSingle(in)
 	case w.bits(29, 27) == 0b011 && !w.has(24): // from a literal
@@ -204,7 +204,7 @@ func (w a64) decodeMemory(in *instruction) (known bool) {
 		w.decodeExclusive(in)
 	case w.bits(29, 25) == 0b00110:
 		if !w.has(22) {
-			in.emit(storeOf(otherBits, base, 0, structureSize))
+			in.emit(storeOf(otherBits, base, structureSize))
 		}
 		if w.has(23) {
 			in.emit(compute(base, base, noRegister))
@@ -231,7 +231,7 @@ func (w a64) decodeExclusive(in *instruction) {
 		written = append(written, data)
 	}
 	if !isLoad {
-		in.emit(compute(noRegister, data, noRegister), storeOf(otherBits, w.registerOrSP(a64Rn), 0, size))
+		in.emit(compute(noRegister, data, noRegister), storeOf(otherBits, w.registerOrSP(a64Rn), size))
 	}
 	for _, r := range written {
 		in.emit(compute(r, noRegister, noRegister))
@@ -248,7 +248,7 @@ func (w a64) data(low int) int {
 
 func (w a64) decodeSingle(in *instruction) (known bool) {
 	const postIndexed, preIndexed, byRegister = 0b01, 0b11, 0b10
-	op := storeOf(w.data(a64Rd), w.registerOrSP(a64Rn), 0, 1<<w.bits(31, 30))
+	op := storeOf(w.data(a64Rd), w.registerOrSP(a64Rn), 1<<w.bits(31, 30))
 	switch isVector := w.has(26); {
 	case isVector && w.has(23):
 		op.size = 16
@@ -283,7 +283,7 @@ func (w a64) decodeSingle(in *instruction) (known bool) {
 
 func (w a64) decodePair(in *instruction) (known bool) {
 	const postIndexed, preIndexed = 0b01, 0b11
-	first := storeOf(w.data(a64Rd), w.registerOrSP(a64Rn), 0, w.width())
+	first := storeOf(w.data(a64Rd), w.registerOrSP(a64Rn), w.width())
 	if w.has(22) {
 		first.kind = opLoad
 	}

@@ -123,7 +123,7 @@ func decodePPC64Computation(inst ppc.Inst, name string, in *instruction) {
 	case name == "sc", name == "scv":
 		in.emit(operation{kind: opClobber})
 	case name == "dcbz":
-		in.emit(compute(noRegister, to, from), storeOf(otherBits, otherBits, 0, 0))
+		in.emit(compute(noRegister, to, from), storeOf(otherBits, otherBits, 0))
 	case strings.HasPrefix(name, "dcb"): // hints for the cache
 	default: // the first operand is the result
 		in.emit(compute(noRegister, generalRegister(a[3]), noRegister), compute(to, from, other))

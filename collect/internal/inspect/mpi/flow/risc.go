@@ -42,8 +42,8 @@ func compute(to, base, index int) operation {
 	return operation{kind: opCompute, register: to, base: base, index: index}
 }
 
-func storeOf(register, base int, offset int64, size int) operation {
-	return operation{kind: opStore, register: register, base: base, index: noRegister, offset: offset, size: size}
+func storeOf(register, base, size int) operation {
+	return operation{kind: opStore, register: register, base: base, index: noRegister, size: size}
 }
 
 func (in *instruction) emit(operations ...operation) {
