@@ -69,8 +69,18 @@ func isMPICHMask(mask uint64) bool {
 	return ok && context == 0xffff && (source == 0xffff || source == 0)
 }
 
+func hasErrorBits(mask uint64) bool {
+	const errorBits = 3 << 29
+	return isMPICHMask(mask) && mask&errorBits == 0
+}
+
 func (m *mpich) ucxReceive(r Request, u ucxRequest) (_ Request, internal bool) {
-	match, ok := m.ucx.match(u, isMPICHMask)
+	// Unused fields hold what the heap held before, and a word of all ones is common there.
+	// A mask with error bits is no such accident, and shows that the build makes no others.
+	match, ok := m.ucx.match(u, hasErrorBits)
+	if !ok {
+		match, ok = m.ucx.match(u, isMPICHMask)
+	}
 	if !ok || match.bits&^match.mask != 0 {
 		return r, false
 	}
