@@ -75,7 +75,10 @@ func (a *Assessment) findSign() Sign {
 		return CallsReturn
 	case a.traffic && len(a.Waiters) > 0 && !spinsOnLock:
 		return DataMoves
-	case len(a.Waiters) == 0 && len(a.Wanderers()) > 0 && 2*len(a.Wanderers()) >= len(a.world.Members):
+	case len(a.Waiters) > 0:
+		return NoSign
+	}
+	if n := len(a.Wanderers()); n > 0 && 2*n >= len(a.world.Members) {
 		return StacksChange
 	}
 	return NoSign
