@@ -87,7 +87,7 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 			f.Basis = progress.Lead
 			f.Say("These may be two calls in a row, of which some ranks have rightly left the first.")
 		}
-		f.AdviseOn(words.OwnCalls, "All must name the same root; see how it is computed%s.", words.StartAt(pool))
+		f.adviseOneRoot(pool)
 		return f, true
 	}
 	if differs == whatBytes {
@@ -208,4 +208,8 @@ func (s *Scene) blameMinority(sides []job.Group, about string, comm *snapshot.Co
 // minority returns all sides but the largest.
 func minority(sides []job.Group) job.Group {
 	return slices.Concat(job.LargestFirst(sides)[1:]...)
+}
+
+func (f *finding) adviseOneRoot(callers job.Group) {
+	f.AdviseOn(words.OwnCalls, "All must name the same root; see how it is computed%s.", words.StartAt(callers))
 }
