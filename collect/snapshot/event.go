@@ -43,7 +43,8 @@ type Library string
 const (
 	MPI  Library = "MPI"
 	NCCL Library = "NCCL" // also its relatives, and the operations that PyTorch's watchdog for it logs
-	C10d Library = "c10d" // torch.distributed, where its back end does not show
+	C10d Library = "c10d" // torch.distributed, whatever its back end
+	Gloo Library = "Gloo" // where it is used without PyTorch
 )
 
 // EventKind says what an event means. Readers pass over kinds they do not know.

@@ -139,6 +139,8 @@ var operations = map[snapshot.Library][]operationRow{
 		{Send, 0, "SEND"},
 		{Receive, 0, "RECV RECVANYSOURCE"},
 	},
+	snapshot.C10d: torchOperations,
+	snapshot.Gloo: glooOperations,
 }
 
 var operationRows = sync.OnceValue(func() map[Operation]*operationRow {

@@ -65,6 +65,7 @@ var owners = []struct {
 	{Communication, patterns{"libnccl*", "librccl*", "libccl"}, patterns{
 		"nccl*", "pnccl*", "rccl*", "ccl_allgather*", "ccl_allreduce*", "c10d::ProcessGroupNCCL*",
 	}},
+	{Communication, patterns{"libgloo*"}, append(torchWaitFunctions(), "gloo::*")},
 	{GPU, patterns{"libcuda", "libcudart", "libamdhip64", "libhsa-runtime64", "libhsakmt", "libze_*", "libnvidia-*", "libcublas*", "libc10_cuda"}, patterns{
 		"cudaStream*", "cudaDevice*", "cudaEvent*", "cudaMem*", "cudaMalloc*", "cudaFree*", "cudaLaunch*", "cudart::*", "__cudart*", "libcudart_static_*",
 		"cuStream*", "cuCtx*", "cuEvent*", "cuMem*", "cuLaunch*",
@@ -98,14 +99,6 @@ var owners = []struct {
 		"malloc", "calloc", "realloc", "free", "_int_malloc", "_int_free", "memcpy", "memmove", "memset", "__mem*", "__cxa_*", "__cxxabiv1::*", "_Unwind_*",
 		"std::*", "__gnu_cxx::*", "__gthread_*", "execute_native_thread_routine", "_gfortran*", "for__*", "for_write_*", "for_read_*", "for_emit_*", "tbk_*", "tracebackqq_",
 	}},
-}
-
-// OperationAt returns the operation that a frame stands for, if its owner is Communication.
-func OperationAt(f *snapshot.Frame) Operation {
-	if IsPython(f) {
-		return Operation{snapshot.C10d, f.Function}
-	}
-	return Operation{snapshot.NCCL, f.Function}
 }
 
 // mpiLibraries implement MPI itself, in some language.

@@ -54,8 +54,10 @@ func pythonOwner(f *snapshot.Frame) Owner {
 	// py-spy's text leaves out the folders above a package.
 	folders = folders[installed+1:]
 	switch file := path.Base(f.File); {
-	case file == "distributed_c10d.py":
+	case IsTorchOperation(f):
 		return Communication
+	case file == "distributed_c10d.py":
+		return Library
 	case file == "c10d_logger.py": // a decorator around the operations
 		return System
 	case len(folders) == 0 || !slices.Contains(pythonLibraries, folders[0]):

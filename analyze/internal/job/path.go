@@ -196,7 +196,7 @@ func (ps *Paths) read(p *Path, frames []*snapshot.Frame, site known.Site) {
 			p.function = outer
 		}
 	}
-	p.site = ps.key(outer, fmt.Sprint(p.InMPI, p.Call, p.Within))
+	p.site = ps.key(outer, fmt.Sprint(p.InMPI, p.Operation.Name, p.Within))
 }
 
 func operationOf(p *Path) known.Operation {
