@@ -24,6 +24,7 @@ type Report struct {
 	Classes    []Class      `json:"classes"`  // the suspects first, then the smallest
 	Waits      []Wait       `json:"waits"`
 	Unreceived []Unreceived `json:"unreceived,omitempty"`
+	Groups     []Group      `json:"groups,omitempty"` // those in which calls are pending first
 	Values     []Variable   `json:"values,omitempty"` // those that differ first
 	Missing    []Missing    `json:"missing"`
 	Warnings   []string     `json:"warnings"`

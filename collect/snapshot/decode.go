@@ -73,6 +73,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 		d.getWaits(s.Processes)
 		d.getMeasures(s.Processes)
 		d.getQueues(s.Processes)
+		d.getRecordings(s.Processes)
 		both.Wait()
 		d.fault, d.short = cmp.Or(d.fault, beside.fault), d.short || beside.short
 	}

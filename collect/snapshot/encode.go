@@ -77,6 +77,7 @@ func encode(s *Snapshot) *pb.Snapshot {
 	e.putWaits(s.Processes)
 	e.putMeasures(s.Processes)
 	e.putQueues(s.Processes)
+	e.putRecordings(s.Processes)
 	file.Events = mapped(s.Events, e.event)
 	file.Missing = mapped(s.Missing, func(m Missing) *pb.Missing {
 		return &pb.Missing{Kind: e.text(string(m.Kind)), World: e.text(m.World), Ranks: e.text(m.Ranks.String()), Hosts: e.texts(m.Hosts), Reason: e.text(m.Reason)}

@@ -223,6 +223,9 @@ func (m *merger) process(sightings []*Process) Process {
 		if seen.Queues != nil {
 			p.Queues = seen.Queues.shifted(len(m.scratch))
 		}
+		if seen.Recording != nil {
+			p.Recording = seen.Recording.after(p.Recording, len(m.scratch))
+		}
 		m.scratch = append(m.scratch, seen.Times...)
 	}
 	if !slices.EqualFunc(m.scratch, m.times, time.Time.Equal) {

@@ -25,6 +25,8 @@ type Process struct {
 	Waits    []Wait
 	Queues   *Queues // of the last sample in which they could be read, or nil
 	Progress []Measure
+	// Recording is of the last sample in which its process groups could be read, or nil.
+	Recording *Recording
 
 	Signal      Signal // that ended it, or whose handler printed its stack
 	Count       int    // of the processes that it stands for, where a dump gives counts and no ranks

@@ -55,7 +55,8 @@ type Snapshot struct {
 	Threads     *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
 	Waits       *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
 	Measures    *Measures              `protobuf:"bytes,19,opt,name=measures,proto3" json:"measures,omitempty"`
-	Queues      *Queues                `protobuf:"bytes,30,opt,name=queues,proto3" json:"queues,omitempty"` // left out if no process has any
+	Queues      *Queues                `protobuf:"bytes,30,opt,name=queues,proto3" json:"queues,omitempty"`         // left out if no process has any
+	Recordings  *Recordings            `protobuf:"bytes,35,opt,name=recordings,proto3" json:"recordings,omitempty"` // likewise
 	// Only with --save-values.
 	Variables     []*Variable   `protobuf:"bytes,40,rep,name=variables,proto3" json:"variables,omitempty"`
 	ValueTables   []*ValueTable `protobuf:"bytes,41,rep,name=value_tables,json=valueTables,proto3" json:"value_tables,omitempty"`
@@ -237,6 +238,13 @@ func (x *Snapshot) GetMeasures() *Measures {
 func (x *Snapshot) GetQueues() *Queues {
 	if x != nil {
 		return x.Queues
+	}
+	return nil
+}
+
+func (x *Snapshot) GetRecordings() *Recordings {
+	if x != nil {
+		return x.Recordings
 	}
 	return nil
 }
@@ -2617,6 +2625,237 @@ func (x *Queues) GetArrived() []byte {
 	return nil
 }
 
+type Recordings struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Read  []byte                 `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"` // one row for each process: 1 if it has a recording
+	// One row for each recording.
+	Steps  []byte `protobuf:"bytes,2,opt,name=steps,proto3" json:"steps,omitempty"` // delta
+	First  []byte `protobuf:"bytes,3,opt,name=first,proto3" json:"first,omitempty"`
+	Since  []byte `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
+	Last   []byte `protobuf:"bytes,5,opt,name=last,proto3" json:"last,omitempty"`
+	Groups []byte `protobuf:"bytes,6,opt,name=groups,proto3" json:"groups,omitempty"` // how many rows of groups are this recording's
+	Calls  []byte `protobuf:"bytes,7,opt,name=calls,proto3" json:"calls,omitempty"`   // likewise of calls
+	// Of groups.
+	Library     []byte `protobuf:"bytes,8,opt,name=library,proto3" json:"library,omitempty"`
+	Name        []byte `protobuf:"bytes,9,opt,name=name,proto3" json:"name,omitempty"`
+	Description []byte `protobuf:"bytes,10,opt,name=description,proto3" json:"description,omitempty"`
+	Members     []byte `protobuf:"bytes,11,opt,name=members,proto3" json:"members,omitempty"`
+	Begun       *Args  `protobuf:"bytes,12,opt,name=begun,proto3" json:"begun,omitempty"`
+	// Of calls.
+	Group         []byte `protobuf:"bytes,13,opt,name=group,proto3" json:"group,omitempty"` // an index among the recording's own
+	Operation     []byte `protobuf:"bytes,14,opt,name=operation,proto3" json:"operation,omitempty"`
+	Direction     []byte `protobuf:"bytes,15,opt,name=direction,proto3" json:"direction,omitempty"`
+	Sequence      []byte `protobuf:"bytes,16,opt,name=sequence,proto3" json:"sequence,omitempty"` // delta
+	Peer          *Args  `protobuf:"bytes,17,opt,name=peer,proto3" json:"peer,omitempty"`
+	State         []byte `protobuf:"bytes,18,opt,name=state,proto3" json:"state,omitempty"`
+	Elements      *Args  `protobuf:"bytes,19,opt,name=elements,proto3" json:"elements,omitempty"`
+	Dimensions    []byte `protobuf:"bytes,20,opt,name=dimensions,proto3" json:"dimensions,omitempty"` // how many rows of extent are this call's
+	Extent        []byte `protobuf:"bytes,21,opt,name=extent,proto3" json:"extent,omitempty"`
+	DataType      []byte `protobuf:"bytes,22,opt,name=data_type,json=dataType,proto3" json:"data_type,omitempty"`
+	Time          []byte `protobuf:"bytes,23,opt,name=time,proto3" json:"time,omitempty"` // delta; 0 for none
+	Stack         []byte `protobuf:"bytes,24,opt,name=stack,proto3" json:"stack,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recordings) Reset() {
+	*x = Recordings{}
+	mi := &file_snapshot_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recordings) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recordings) ProtoMessage() {}
+
+func (x *Recordings) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recordings.ProtoReflect.Descriptor instead.
+func (*Recordings) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Recordings) GetRead() []byte {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *Recordings) GetSteps() []byte {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+func (x *Recordings) GetFirst() []byte {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+func (x *Recordings) GetSince() []byte {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Recordings) GetLast() []byte {
+	if x != nil {
+		return x.Last
+	}
+	return nil
+}
+
+func (x *Recordings) GetGroups() []byte {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Recordings) GetCalls() []byte {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Recordings) GetLibrary() []byte {
+	if x != nil {
+		return x.Library
+	}
+	return nil
+}
+
+func (x *Recordings) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Recordings) GetDescription() []byte {
+	if x != nil {
+		return x.Description
+	}
+	return nil
+}
+
+func (x *Recordings) GetMembers() []byte {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
+func (x *Recordings) GetBegun() *Args {
+	if x != nil {
+		return x.Begun
+	}
+	return nil
+}
+
+func (x *Recordings) GetGroup() []byte {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+func (x *Recordings) GetOperation() []byte {
+	if x != nil {
+		return x.Operation
+	}
+	return nil
+}
+
+func (x *Recordings) GetDirection() []byte {
+	if x != nil {
+		return x.Direction
+	}
+	return nil
+}
+
+func (x *Recordings) GetSequence() []byte {
+	if x != nil {
+		return x.Sequence
+	}
+	return nil
+}
+
+func (x *Recordings) GetPeer() *Args {
+	if x != nil {
+		return x.Peer
+	}
+	return nil
+}
+
+func (x *Recordings) GetState() []byte {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *Recordings) GetElements() *Args {
+	if x != nil {
+		return x.Elements
+	}
+	return nil
+}
+
+func (x *Recordings) GetDimensions() []byte {
+	if x != nil {
+		return x.Dimensions
+	}
+	return nil
+}
+
+func (x *Recordings) GetExtent() []byte {
+	if x != nil {
+		return x.Extent
+	}
+	return nil
+}
+
+func (x *Recordings) GetDataType() []byte {
+	if x != nil {
+		return x.DataType
+	}
+	return nil
+}
+
+func (x *Recordings) GetTime() []byte {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Recordings) GetStack() []byte {
+	if x != nil {
+		return x.Stack
+	}
+	return nil
+}
+
 type Measures struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Test          []byte                 `protobuf:"bytes,1,opt,name=test,proto3" json:"test,omitempty"`
@@ -2632,7 +2871,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2883,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2896,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -2723,7 +2962,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2735,7 +2974,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2748,7 +2987,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Variable) GetName() uint32 {
@@ -2805,7 +3044,7 @@ type ValueTable struct {
 
 func (x *ValueTable) Reset() {
 	*x = ValueTable{}
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2817,7 +3056,7 @@ func (x *ValueTable) String() string {
 func (*ValueTable) ProtoMessage() {}
 
 func (x *ValueTable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2830,7 +3069,7 @@ func (x *ValueTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueTable.ProtoReflect.Descriptor instead.
 func (*ValueTable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ValueTable) GetWorld() uint32 {
@@ -2879,7 +3118,7 @@ type ValueRows struct {
 
 func (x *ValueRows) Reset() {
 	*x = ValueRows{}
-	mi := &file_snapshot_proto_msgTypes[32]
+	mi := &file_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2891,7 +3130,7 @@ func (x *ValueRows) String() string {
 func (*ValueRows) ProtoMessage() {}
 
 func (x *ValueRows) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[32]
+	mi := &file_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2904,7 +3143,7 @@ func (x *ValueRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueRows.ProtoReflect.Descriptor instead.
 func (*ValueRows) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ValueRows) GetVariable() []byte {
@@ -2981,7 +3220,8 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xdf\t\n" +
+	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\x9e\n" +
+	"\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\astrings\x18\x01 \x03(\fR\astrings\x12(\n" +
 	"\x03job\x18\x02 \x01(\v2\x16.hangdump.snapshot.JobR\x03job\x120\n" +
@@ -3004,7 +3244,10 @@ const file_snapshot_proto_rawDesc = "" +
 	"\athreads\x18\x11 \x01(\v2\x1a.hangdump.snapshot.ThreadsR\athreads\x12.\n" +
 	"\x05waits\x18\x12 \x01(\v2\x18.hangdump.snapshot.WaitsR\x05waits\x127\n" +
 	"\bmeasures\x18\x13 \x01(\v2\x1b.hangdump.snapshot.MeasuresR\bmeasures\x121\n" +
-	"\x06queues\x18\x1e \x01(\v2\x19.hangdump.snapshot.QueuesR\x06queues\x129\n" +
+	"\x06queues\x18\x1e \x01(\v2\x19.hangdump.snapshot.QueuesR\x06queues\x12=\n" +
+	"\n" +
+	"recordings\x18# \x01(\v2\x1d.hangdump.snapshot.RecordingsR\n" +
+	"recordings\x129\n" +
 	"\tvariables\x18( \x03(\v2\x1b.hangdump.snapshot.VariableR\tvariables\x12@\n" +
 	"\fvalue_tables\x18) \x03(\v2\x1d.hangdump.snapshot.ValueTableR\vvalueTables\x12;\n" +
 	"\n" +
@@ -3224,7 +3467,36 @@ const file_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"tally_peer\x18\x10 \x01(\fR\ttallyPeer\x12\x12\n" +
 	"\x04sent\x18\x11 \x01(\fR\x04sent\x12\x18\n" +
-	"\aarrived\x18\x12 \x01(\fR\aarrived\"\xa0\x01\n" +
+	"\aarrived\x18\x12 \x01(\fR\aarrived\"\xa2\x05\n" +
+	"\n" +
+	"Recordings\x12\x12\n" +
+	"\x04read\x18\x01 \x01(\fR\x04read\x12\x14\n" +
+	"\x05steps\x18\x02 \x01(\fR\x05steps\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\fR\x05first\x12\x14\n" +
+	"\x05since\x18\x04 \x01(\fR\x05since\x12\x12\n" +
+	"\x04last\x18\x05 \x01(\fR\x04last\x12\x16\n" +
+	"\x06groups\x18\x06 \x01(\fR\x06groups\x12\x14\n" +
+	"\x05calls\x18\a \x01(\fR\x05calls\x12\x18\n" +
+	"\alibrary\x18\b \x01(\fR\alibrary\x12\x12\n" +
+	"\x04name\x18\t \x01(\fR\x04name\x12 \n" +
+	"\vdescription\x18\n" +
+	" \x01(\fR\vdescription\x12\x18\n" +
+	"\amembers\x18\v \x01(\fR\amembers\x12-\n" +
+	"\x05begun\x18\f \x01(\v2\x17.hangdump.snapshot.ArgsR\x05begun\x12\x14\n" +
+	"\x05group\x18\r \x01(\fR\x05group\x12\x1c\n" +
+	"\toperation\x18\x0e \x01(\fR\toperation\x12\x1c\n" +
+	"\tdirection\x18\x0f \x01(\fR\tdirection\x12\x1a\n" +
+	"\bsequence\x18\x10 \x01(\fR\bsequence\x12+\n" +
+	"\x04peer\x18\x11 \x01(\v2\x17.hangdump.snapshot.ArgsR\x04peer\x12\x14\n" +
+	"\x05state\x18\x12 \x01(\fR\x05state\x123\n" +
+	"\belements\x18\x13 \x01(\v2\x17.hangdump.snapshot.ArgsR\belements\x12\x1e\n" +
+	"\n" +
+	"dimensions\x18\x14 \x01(\fR\n" +
+	"dimensions\x12\x16\n" +
+	"\x06extent\x18\x15 \x01(\fR\x06extent\x12\x1b\n" +
+	"\tdata_type\x18\x16 \x01(\fR\bdataType\x12\x12\n" +
+	"\x04time\x18\x17 \x01(\fR\x04time\x12\x14\n" +
+	"\x05stack\x18\x18 \x01(\fR\x05stack\"\xa0\x01\n" +
 	"\bMeasures\x12\x12\n" +
 	"\x04test\x18\x01 \x01(\fR\x04test\x12\x18\n" +
 	"\aoutcome\x18\x02 \x01(\fR\aoutcome\x12\x10\n" +
@@ -3271,7 +3543,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),   // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),        // 1: hangdump.snapshot.Job
@@ -3302,10 +3574,11 @@ var file_snapshot_proto_goTypes = []any{
 	(*Args)(nil),       // 26: hangdump.snapshot.Args
 	(*Waits)(nil),      // 27: hangdump.snapshot.Waits
 	(*Queues)(nil),     // 28: hangdump.snapshot.Queues
-	(*Measures)(nil),   // 29: hangdump.snapshot.Measures
-	(*Variable)(nil),   // 30: hangdump.snapshot.Variable
-	(*ValueTable)(nil), // 31: hangdump.snapshot.ValueTable
-	(*ValueRows)(nil),  // 32: hangdump.snapshot.ValueRows
+	(*Recordings)(nil), // 29: hangdump.snapshot.Recordings
+	(*Measures)(nil),   // 30: hangdump.snapshot.Measures
+	(*Variable)(nil),   // 31: hangdump.snapshot.Variable
+	(*ValueTable)(nil), // 32: hangdump.snapshot.ValueTable
+	(*ValueRows)(nil),  // 33: hangdump.snapshot.ValueRows
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -3325,40 +3598,44 @@ var file_snapshot_proto_depIdxs = []int32{
 	24, // 14: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
 	25, // 15: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
 	27, // 16: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	29, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	30, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
 	28, // 18: hangdump.snapshot.Snapshot.queues:type_name -> hangdump.snapshot.Queues
-	30, // 19: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
-	31, // 20: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
-	32, // 21: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
-	4,  // 22: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
-	5,  // 23: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
-	12, // 24: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
-	13, // 25: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
-	22, // 26: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
-	14, // 27: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
-	14, // 28: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
-	15, // 29: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
-	22, // 30: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
-	22, // 31: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
-	19, // 32: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	19, // 33: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	21, // 34: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	22, // 35: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	22, // 36: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	22, // 37: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	22, // 38: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	26, // 39: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	26, // 40: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	26, // 41: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	26, // 42: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	26, // 43: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
-	26, // 44: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
-	26, // 45: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	29, // 19: hangdump.snapshot.Snapshot.recordings:type_name -> hangdump.snapshot.Recordings
+	31, // 20: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
+	32, // 21: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
+	33, // 22: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
+	4,  // 23: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 24: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	12, // 25: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
+	13, // 26: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
+	22, // 27: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
+	14, // 28: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
+	14, // 29: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
+	15, // 30: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
+	22, // 31: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
+	22, // 32: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
+	19, // 33: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	19, // 34: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	21, // 35: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	22, // 36: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	22, // 37: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	22, // 38: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	22, // 39: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	26, // 40: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	26, // 41: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	26, // 42: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	26, // 43: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	26, // 44: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
+	26, // 45: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
+	26, // 46: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
+	26, // 47: hangdump.snapshot.Recordings.begun:type_name -> hangdump.snapshot.Args
+	26, // 48: hangdump.snapshot.Recordings.peer:type_name -> hangdump.snapshot.Args
+	26, // 49: hangdump.snapshot.Recordings.elements:type_name -> hangdump.snapshot.Args
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -3372,7 +3649,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
