@@ -12,7 +12,7 @@ linters:
     - unconvert
     - unparam
   settings:
-    # Data flows one way; see docs/architecture.md.
+    # Data flows one way; see docs/internals/architecture.md.
     depguard:
       rules:
         analyze:

@@ -166,13 +166,13 @@ func TestExperiments(t *testing.T) {
 		}
 	}
 
-	manual, err := os.ReadFile("../docs/causes.md")
+	manual, err := os.ReadFile("../docs/experiments.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, e := range advice.Experiments {
 		if !slices.ContainsFunc(strings.Split(string(manual), "\n"), func(row string) bool { return strings.Contains(row, e.Setting) && strings.Contains(row, e.Source) }) {
-			t.Errorf("docs/causes.md lacks %s with its source", e.Setting)
+			t.Errorf("docs/experiments.md lacks %s with its source", e.Setting)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func onOtherFabric(s Situation) bool {
 
 func on(layers ...known.Layer) []known.Layer { return layers }
 
-// Experiments has the most specific first. docs/causes.md lists the same rows.
+// Experiments has the most specific first. docs/experiments.md lists the same rows.
 var Experiments = []Experiment{
 	{
 		Setting: "MPICH_COLL_SYNC=MPI_Bcast", Effect: "puts a barrier before each broadcast",

@@ -1,5 +1,5 @@
 // Package core reads the cores that Linux and gcore write, on any system, with
-// the unwinder and the readers that live ranks get. docs/cores.md has the method.
+// the unwinder and the readers that live ranks get. docs/cores.md says how to use it.
 package core
 
 import (

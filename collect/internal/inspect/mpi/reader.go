@@ -1,6 +1,6 @@
 // Package mpi reads what the MPI call of a thread waits for: peer, tag,
 // root, count and communicator. It only reads, and gives no value that it
-// cannot vouch for. docs/waits.md has the method.
+// cannot vouch for. docs/internals/mpi.md has the method.
 package mpi
 
 import (

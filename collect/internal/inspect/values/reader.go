@@ -1,5 +1,5 @@
 // Package values reads the numbers in the variables of an application's frames. It only
-// reads, and leaves out what it cannot vouch for. docs/values.md has the method.
+// reads, and leaves out what it cannot vouch for. docs/internals/sampling.md has the method.
 package values
 
 import (

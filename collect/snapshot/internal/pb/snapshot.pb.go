@@ -1,4 +1,4 @@
-// Version 1 of the snapshot file; docs/snapshot.md explains the container.
+// Version 1 of the snapshot file; docs/internals/snapshot.md explains the container.
 // Fields may be added. None may be renumbered, retyped or given a new meaning.
 //
 // Text is an index into Snapshot.strings, whose entry 0 is empty. A reference
