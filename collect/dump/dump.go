@@ -33,7 +33,7 @@ type Options struct {
 // Read returns one snapshot of all that the paths hold. It fails if no input can
 // be read; an unreadable input among readable ones is listed in the snapshot's Missing.
 func Read(ctx context.Context, paths []string, o Options) (*snapshot.Snapshot, error) {
-	return read(ctx, paths, o, budget{bytes: maxUnpacked, members: maxMembers})
+	return read(ctx, paths, o, budget{bytes: maxUnpacked, members: maxMembers, nuls: maxNULs})
 }
 
 func read(ctx context.Context, paths []string, o Options, limits budget) (*snapshot.Snapshot, error) {
@@ -153,6 +153,9 @@ func (r *reader) file(ctx context.Context, from source) {
 		return
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
+		from.file = file
+	}
 	r.stream(ctx, from, file)
 }
 

@@ -178,7 +178,7 @@ func TestUnpackingIsBounded(t *testing.T) {
 	inFolder(t, "large.gz", compressed(t, archives.Gz{}, barrier+strings.Repeat("\n", 4<<20)),
 		"many.tar", tarred(t, "a", barrier, "b", barrier, "c", barrier))
 	for _, path := range []string{"large.gz", "many.tar"} {
-		s, err := read(t.Context(), []string{path}, Options{}, budget{bytes: 1 << 20, members: 2})
+		s, err := read(t.Context(), []string{path}, Options{}, budget{bytes: 1 << 20, members: 2, nuls: maxNULs})
 		check(t, err)
 		if len(s.Processes) == 0 || len(s.Missing) != 1 || !strings.Contains(s.Missing[0].Reason, errTooLarge.Error()) {
 			t.Errorf("%s: %d processes, missing %v", path, len(s.Processes), s.Missing)

@@ -1,7 +1,9 @@
 package dump
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"hangdump/collect/internal/logs"
@@ -12,8 +14,12 @@ import (
 const maxLoggedErrors = 1024
 
 // addText reads a dump or a log, and notes the errors at its end.
-func (r *reader) addText(from source, content io.Reader) error {
-	tail, err := r.text.Add(text.Source{Name: from.name, Content: content})
+func (r *reader) addText(ctx context.Context, from source, content io.Reader) error {
+	nuls := r.skippingNULs(ctx, from, content)
+	tail, err := r.text.Add(text.Source{Name: from.name, Content: nuls})
+	if nuls.dropped && errors.Is(err, text.ErrEmpty) {
+		err = fmt.Errorf("%w but for NUL bytes", err)
+	}
 	isLog := r.digest.Add(logs.Input{Name: from.name, Tail: tail, Found: from.found, Parsed: err == nil})
 	if isLog && (errors.Is(err, text.ErrUnrecognised) || errors.Is(err, text.ErrEmpty)) {
 		r.logs = append(r.logs, failure{from.name, err})

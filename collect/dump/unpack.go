@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/mholt/archives"
 
 	"hangdump/collect/internal/core"
@@ -24,24 +25,30 @@ const (
 	// maxBuffered bounds a core, zip or 7z archive that is no file of its own. These
 	// are not read in order, so it has to be held in memory.
 	maxBuffered = 128 << 20
+	// maxWindow bounds the memory that a zstd file may ask for. It is twice what
+	// zstd --long and --ultra -22 use, and what zstd -d accepts.
+	maxWindow = 256 << 20
 )
 
 var (
 	errNested   = fmt.Errorf("it is packed more than %d times over; unpack it first", maxNesting)
 	errTooLarge = errors.New("it unpacks to more than is read of one file; unpack it first")
+
+	errLongWindow = fmt.Errorf("it is packed with a window of more than %d MiB; unpack it first, with zstd -d --long=31", maxWindow>>20)
 )
 
 // A source is a file, or something inside one. Nothing is ever unpacked to disk,
 // so the paths in an archive are only names.
 type source struct {
 	name    string
-	found   bool // in a folder or an archive, not named by the user
+	found   bool     // in a folder or an archive, not named by the user
+	file    *os.File // the regular file that it is, or lies in; nil for a stream
 	nesting int
 	left    *budget
 }
 
 // A budget is what may still be unpacked from one file.
-type budget struct{ bytes, members int64 }
+type budget struct{ bytes, members, nuls int64 }
 
 // metered ends a stream when the context ends or the budget is spent.
 type metered struct {
@@ -69,7 +76,20 @@ func (r *reader) stream(ctx context.Context, from source, src io.Reader) {
 			r.fail(from, fmt.Errorf("damaged data: %v", cause))
 		}
 	}()
-	r.fail(from, r.unpack(ctx, from, src))
+	err := r.unpack(ctx, from, src)
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		err = errLongWindow
+	}
+	r.fail(from, err)
+}
+
+func identify(ctx context.Context, content *bufio.Reader) (archives.Format, io.Reader, error) {
+	// Identify would look inside several times, each time with a window of any size.
+	if head, _ := content.Peek(zstd.HeaderMaxSize); new(zstd.Header).Decode(head) == nil {
+		return archives.Zstd{DecoderOptions: []zstd.DOption{zstd.WithDecoderMaxWindow(maxWindow)}}, content, nil
+	}
+	// Given a name, Identify takes stack.target.txt for a tar file.
+	return archives.Identify(ctx, "", content)
 }
 
 func (r *reader) unpack(ctx context.Context, from source, src io.Reader) error {
@@ -84,10 +104,9 @@ func (r *reader) unpack(ctx context.Context, from source, src io.Reader) error {
 	if head, _ := peeked.Peek(core.HeadSize); core.Is(head) {
 		return r.core(from, src, peeked)
 	}
-	// Given a name, Identify takes stack.target.txt for a tar file.
-	format, content, err := archives.Identify(ctx, "", peeked)
+	format, content, err := identify(ctx, peeked)
 	if errors.Is(err, archives.NoMatch) {
-		return r.addText(from, content)
+		return r.addText(ctx, from, content)
 	} else if err != nil {
 		return err
 	}
