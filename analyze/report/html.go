@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"html/template"
 	"strings"
+	"sync"
 
 	"hangdump/analyze"
 )
@@ -175,7 +176,7 @@ func pageFunctions(r *analyze.Report, badges map[int]badge, source *sources, roo
 		"count":   count,
 		"source":  source.around,
 		"frame":   stepOf,
-		"unit":    func() string { return unit(r) },
+		"unit":    sync.OnceValue(func() string { return unit(r) }),
 		"hosts":   func(hosts string) string { return shorten(hosts, setRoom) },
 		"members": func(c analyze.Class) string { return membersOf(c.Ranks, c.PIDs, ranksColumn+2) },
 		"suspects": func(f analyze.Finding) string {

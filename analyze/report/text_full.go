@@ -21,9 +21,10 @@ func (t terminal) full() {
 		t.paragraphs(evidence(finding)...)
 		t.paragraphs(nextSteps(finding)...)
 	}
+	noun := unit(r)
 	for _, class := range r.Classes {
 		t.lines("")
-		t.title(classTitle(class, unit(r)), blamed(r, class))
+		t.title(classTitle(class, noun), blamed(r, class))
 		if len(class.Members) > 0 {
 			member := class.Members[0]
 			if name := cmp.Or(namedRanks(ranges.Of(member.Rank), unlimited), numbered("pid ", member.PID)); name != "" && class.Count > 1 {

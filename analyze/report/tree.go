@@ -88,10 +88,12 @@ func (t treeBuilder) fill(b *branch, depth int) {
 // trunk returns a branch without steps, from which those of one world part.
 func trunk(branches []*branch) *branch {
 	root := &branch{children: branches}
+	var sets []ranges.Set
 	for _, b := range branches {
 		root.classes, root.pids = append(root.classes, b.classes...), append(root.pids, b.pids...)
-		root.ranks, root.count = ranges.Union(root.ranks, b.ranks), root.count+b.count
+		sets, root.count = append(sets, b.ranks), root.count+b.count
 	}
+	root.ranks = ranges.Union(sets...)
 	return root
 }
 

@@ -156,8 +156,14 @@ func (s Set) Min() int {
 
 // Contains reports whether rank is in the set.
 func (s Set) Contains(rank int) bool {
-	i, _ := slices.BinarySearchFunc(s.spans, rank, func(span Span, rank int) int { return cmp.Compare(span.Last, rank) })
+	i := search(s.spans, rank)
 	return i < len(s.spans) && s.spans[i].First <= rank
+}
+
+// search returns the index of the first span that does not end before rank.
+func search(spans []Span, rank int) int {
+	i, _ := slices.BinarySearchFunc(spans, rank, func(span Span, rank int) int { return cmp.Compare(span.Last, rank) })
+	return i
 }
 
 // Spans yields the runs of consecutive ranks in ascending order.
@@ -190,8 +196,8 @@ func (s Set) Minus(other Set) Set {
 	var spans []Span
 	cuts := other.spans
 	for _, span := range s.spans {
-		for len(cuts) > 0 && cuts[0].Last < span.First {
-			cuts = cuts[1:]
+		if len(cuts) > 0 && cuts[0].Last < span.First { // a search, since other may be far larger than s
+			cuts = cuts[search(cuts, span.First):]
 		}
 		for _, cut := range cuts {
 			if cut.First > span.Last {
