@@ -35,7 +35,7 @@ type chunk struct {
 // An extent is one line of a chunk.
 type extent struct {
 	length   int32 // without the line feed
-	numbered bool  // as a frame is
+	numbered bool  // as a frame is, maybe after a label of srun's
 	quiet    bool  // it surely holds nothing that opens a message
 }
 
@@ -88,9 +88,10 @@ func (b *chunker) split(text string, openers *keywords) chunk {
 		} else {
 			rest = ""
 		}
-		e := extent{length: int32(len(line)), numbered: isNumbered(line)}
+		frame := afterRank(line)
+		e := extent{length: int32(len(line)), numbered: isNumbered(frame)}
 		if e.numbered { // nothing looks for messages in a frame
-			b.heads = append(b.heads, headOf(line))
+			b.heads = append(b.heads, headOf(frame))
 		} else {
 			b.hits = openers.find(line, b.hits[:0])
 			e.quiet = len(b.hits) == 0
@@ -106,7 +107,7 @@ func (b *chunker) cut(src io.Reader, yield func(text string) bool) error {
 		b.raw, b.decoded = bufio.NewReaderSize(nil, 64<<10), make([]byte, chunkSize)
 	}
 	b.raw.Reset(src)
-	decoded := transform.NewReader(b.raw, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	decoded := transform.NewReader(b.raw, unicode.BOMOverride(transform.Nop))
 	buf, held := b.decoded, 0
 	for {
 		n, err := decoded.Read(buf[held:])

@@ -41,6 +41,9 @@ func TestShortcutsChangeNothing(t *testing.T) {
 		[]byte(first+second+"\n"+first+"#1  0x400920 in main ([1,0]<stderr>:) at a.c:6\n"),
 	)
 	for _, text := range texts {
+		texts = append(texts, []byte(labelled(string(text), 3, 0, 12)), []byte(labelled(string(text), 0, 1, 2, 3)))
+	}
+	for _, text := range texts {
 		read := func(shortcuts bool) *snapshot.Snapshot {
 			r := NewReader()
 			in := newInput(r, "log")
@@ -58,6 +61,29 @@ func TestShortcutsChangeNothing(t *testing.T) {
 		}
 		if !reflect.DeepEqual(read(true), read(false)) {
 			t.Errorf("the shortcuts change what is read of\n%.500s", text)
+		}
+	}
+}
+
+// labelled returns a text as srun -l shows it, if these ranks print its lines in turn.
+func labelled(text string, ranks ...int) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		for _, rank := range ranks {
+			fmt.Fprintf(&out, "%2d: %s\n", rank, strings.TrimSuffix(line, "\n"))
+		}
+	}
+	return out.String()
+}
+
+func TestRanksThatPrintInTurnAreNoLineNumbers(t *testing.T) {
+	s := readAll(t, labelled(barrier, 0, 1, 2, 3))
+	if len(s.Processes) != 4 {
+		t.Fatalf("got %d processes, want 4", len(s.Processes))
+	}
+	for rank, p := range s.Processes {
+		if frames := p.Threads[0].Samples[0].Stack.Frames; p.Rank != rank || len(frames) != strings.Count(barrier, "\n") {
+			t.Errorf("rank %d has %d frames, at place %d", p.Rank, len(frames), rank)
 		}
 	}
 }

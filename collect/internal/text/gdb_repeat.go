@@ -24,16 +24,32 @@ func headOf(text string) frameHead {
 	return frameHead{len(text) - len(rest), number, address}
 }
 
-// repeatUndamaged is repeatFrame for a line that unwrap and unlabel would leave as
-// it is, and spares it the way through them. What they take off a line's end is
-// no letter or digit.
+// afterRank returns a line without the "  6: " that srun may have put before it.
+func afterRank(text string) string {
+	if _, rest, ok := scan.CutNumber(skipBlanks(text)); ok && strings.HasPrefix(rest, ": ") {
+		return rest[len(": "):]
+	}
+	return text
+}
+
+// repeatUndamaged is repeatFrame for a line that unwrap would leave as it is, and from which
+// unlabel would take no more than a rank. It spares it the way through them. What they take
+// off a line's end is no letter or digit.
 func (in *input) repeatUndamaged(raw string, head frameHead) bool {
 	p := &in.physical
 	if p.broken != "" || p.hasTags || in.survey.wrapped || in.carried != &unlabelled || len(raw) > maxLine || !scan.IsWord(raw[len(raw)-1]) {
 		return false
 	}
+	l := &in.current
 	in.begin(raw, raw, &unlabelled, in.place)
-	return in.repeatFrame(&in.current, head)
+	if raw[0] != '#' {
+		if !in.survey.labelsAreRanks() {
+			return false
+		}
+		rest, _ := in.cutNumberLabel(skipBlanks(raw), l)
+		l.text = rest[len(" "):]
+	}
+	return in.repeatFrame(l, head)
 }
 
 // repeatFrame reads a whole frame of gdb's that has followed this stack before,
@@ -44,10 +60,11 @@ func (in *input) repeatFrame(l *line, head frameHead) bool {
 		return false
 	}
 	st := in.peek(&l.label)
-	if st == in.unseen {
+	if st != in.unseen {
+		in.switchTo(st)
+	} else if head.number > 0 {
 		return false
 	}
-	in.switchTo(st)
 	if st.isBrowsing() || st.inEuStack() {
 		return false
 	}
@@ -60,6 +77,10 @@ func (in *input) repeatFrame(l *line, head frameHead) bool {
 			break
 		}
 		if arguments, ok := known.frame.printedAs(l.text[head.length:]); ok {
+			if st == in.unseen {
+				st = in.stream(&l.label)
+				in.switchTo(st)
+			}
 			f := &known.frame
 			st.pushNumbered(&numbered{
 				frame:  frame{name: f.name, file: f.file, line: f.line, module: f.module, address: head.address},

@@ -63,11 +63,12 @@ type input struct {
 	quiet    string // the latest line in which the chunker found no opener
 	hits     []hit
 
-	streams   map[label]*stream
+	streams   streams
 	ordered   []*stream
 	anonymous *stream // of the lines without a label
 	unseen    *stream // stands for any stream that has shown nothing of use yet
 	last      *stream // whose line was taken last
+	spare     *line   // for the next stream that holds one
 
 	message message
 	notice  notice // of a signal, whose trace may come without its label
@@ -185,7 +186,7 @@ func (in *input) start(r *rule, l *line) {
 	in.closeMessage()
 	st := in.stream(&l.label)
 	in.switchTo(st)
-	st.held, st.rule = *l, r
+	st.hold(l, r)
 	if r.joins == nil {
 		st.readHeld()
 	}
@@ -205,13 +206,7 @@ func (in *input) peek(from *label) *stream {
 	if from.unlabelled() {
 		return in.anonymous
 	}
-	if in.last.key.rank == from.rank && from.rank >= 0 {
-		return in.last
-	}
-	if len(in.streams) == 0 {
-		return in.unseen
-	}
-	if st := in.streams[from.key()]; st != nil {
+	if st := in.streams.get(from); st != nil {
 		return st
 	}
 	return in.unseen
@@ -221,10 +216,7 @@ func (in *input) stream(from *label) *stream {
 	st := in.peek(from)
 	if st == in.unseen {
 		st = newStream(in, *from)
-		if in.streams == nil {
-			in.streams = map[label]*stream{}
-		}
-		in.streams[st.key] = st
+		in.streams.add(st)
 		in.ordered = append(in.ordered, st)
 	} else if from.host != "" && st.label.host == "" || from.pid != 0 && st.label.pid == 0 {
 		st.label.owner = st.label.or(from.clone())

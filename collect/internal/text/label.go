@@ -314,5 +314,5 @@ func (in *input) leadsTrace(rest string, from label) bool {
 	if isNumbered(rest) || hasAnyPrefix(rest, "Thread ", "TID ", "forrtl: ") {
 		return true
 	}
-	return len(in.streams) > 0 && in.streams[from] != nil
+	return in.streams.get(&from) != nil
 }

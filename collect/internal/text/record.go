@@ -70,14 +70,14 @@ func (in *input) placeFirst() {
 // processes holds each process of a run once, however often it was printed.
 type processes struct {
 	records  []*record
-	byRank   map[int]*record
+	byRank   rankTable[record]
 	byPID    map[owner]*record
 	nameless map[string]*record
 }
 
 func (ps *processes) add(r *Reader, p *record) {
-	if ps.byRank == nil {
-		ps.byRank, ps.byPID, ps.nameless = map[int]*record{}, map[owner]*record{}, map[string]*record{}
+	if ps.byPID == nil {
+		ps.byPID, ps.nameless = map[owner]*record{}, map[string]*record{}
 	}
 	if p.ranks != "" {
 		ps.addSet(r, p)
@@ -85,14 +85,15 @@ func (ps *processes) add(r *Reader, p *record) {
 	}
 	id := owner{host: p.host, pid: p.pid}
 	if p.rank >= 0 {
-		old := ps.byRank[p.rank]
+		old := ps.byRank.get(p.rank)
 		switch {
 		case old == nil && ps.byPID[id] != nil && ps.byPID[id].rank < 0:
-			ps.byRank[p.rank] = ps.byPID[id]
+			ps.byRank.set(p.rank, ps.byPID[id])
 			ps.byPID[id].merge(r, p)
 			return
 		case old == nil:
-			ps.byRank[p.rank], ps.records = p, append(ps.records, p)
+			ps.byRank.set(p.rank, p)
+			ps.records = append(ps.records, p)
 			if p.pid != 0 && len(ps.records) < fewProcesses {
 				ps.byPID[id] = p
 			}

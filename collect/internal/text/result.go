@@ -82,8 +82,9 @@ func (r *run) dropLeftovers() {
 func (r *run) rankByPID() {
 	for _, e := range r.list {
 		who := ownerOf(e.About)
-		if p := r.byPID[owner{host: who.host, pid: who.pid}]; p != nil && p.rank < 0 && e.About.Ranks.Len() == 1 && r.byRank[who.rank] == nil {
-			p.rank, r.byRank[who.rank] = who.rank, p
+		if p := r.byPID[owner{host: who.host, pid: who.pid}]; p != nil && p.rank < 0 && e.About.Ranks.Len() == 1 && r.byRank.get(who.rank) == nil {
+			p.rank = who.rank
+			r.byRank.set(p.rank, p)
 		}
 	}
 }

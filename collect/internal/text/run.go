@@ -89,7 +89,7 @@ func (in *input) nextRun() {
 		rs.done = slices.Delete(rs.done, 0, 1)
 	}
 	rs.current = &run{}
-	clear(in.streams)
+	in.streams = streams{}
 	in.ordered, in.last = in.ordered[:1], in.anonymous
 }
 

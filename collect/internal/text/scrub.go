@@ -3,6 +3,9 @@ package text
 import (
 	"strings"
 	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"hangdump/collect/internal/scan"
 )
@@ -25,6 +28,9 @@ var (
 
 // scrub undoes the damage that does not depend on where lines begin.
 func scrub(chunk string) string {
+	if !utf8.ValidString(chunk) {
+		chunk, _ = unicode.UTF8.NewDecoder().String(chunk) // it replaces what is not valid, and never fails
+	}
 	if strings.IndexByte(chunk, '\r') >= 0 {
 		chunk = lineEnds().Replace(chunk)
 	}

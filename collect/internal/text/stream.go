@@ -32,11 +32,11 @@ const (
 // A stream is the lines that have one label: those of a rank, a process or a host, or all
 // that have none. It turns their traces into processes.
 type stream struct {
-	in         *input
-	key, label label
+	in    *input
+	label label
 
-	held line  // until it is clear that no more of it follows
-	rule *rule // that will read it
+	held *line // until it is clear that no more of it follows
+	rule *rule // that will read it; nil if no line is held
 
 	trace   trace
 	process *record
@@ -72,7 +72,7 @@ type notice struct {
 
 func newStream(in *input, from label) *stream {
 	from.owner, from.name, from.step = from.clone(), strings.Clone(from.name), ""
-	return &stream{in: in, key: from.key(), label: from}
+	return &stream{in: in, label: from}
 }
 
 // extend joins next to the held line, if it is its rest.
@@ -83,7 +83,7 @@ func (st *stream) extend(next *line) bool {
 	if more := next.depth - st.held.depth; more > 0 && strings.Count(st.held.text, "<") >= strings.Count(st.held.text, ">")+more {
 		next.text = strings.Repeat(">", more) + next.text // they close templates, and quote nothing
 	}
-	how := st.rule.joins(st, &st.held, next)
+	how := st.rule.joins(st, st.held, next)
 	if how != apart {
 		st.held.join(next, how)
 		st.in.last = st
@@ -93,21 +93,28 @@ func (st *stream) extend(next *line) bool {
 
 // suspend ends the held line when another stream's line comes, unless its rest can still follow.
 func (st *stream) suspend() {
-	if st.rule == nil || st.rule.resumes == nil || !st.rule.resumes(st, &st.held) {
+	if st.rule == nil || st.rule.resumes == nil || !st.rule.resumes(st, st.held) {
 		st.readHeld()
 	} else if st.held.raw != "" {
 		st.held.text, st.held.raw, st.held.label = strings.Clone(st.held.text), "", st.label
 	}
 }
 
+// hold keeps a copy of a line for its rule. Of a large job's streams few hold one at a time, so they pass its room on.
+func (st *stream) hold(l *line, r *rule) {
+	st.held, st.in.spare = st.in.spare, nil
+	if st.held == nil {
+		st.held = new(line)
+	}
+	*st.held, st.rule = *l, r
+}
+
 // readHeld reads the held line.
 func (st *stream) readHeld() {
-	if r := st.rule; r != nil {
-		st.rule = nil
-		r.read(st, &st.held)
-		if st != st.in.anonymous { // or it would keep the chunk alive
-			st.held.text, st.held.raw, st.held.label = "", "", unlabelled
-		}
+	if r, held := st.rule, st.held; r != nil {
+		st.rule, st.held = nil, nil
+		r.read(st, held)
+		st.in.spare = held
 	}
 }
 

@@ -55,6 +55,11 @@ func (in *input) labelsRank(n int) bool {
 	return len(s.notRanks) == 0 || !s.notRanks[n]
 }
 
+// labelsAreRanks reports whether labelsRank has nothing left to find out, and will always say yes.
+func (s *survey) labelsAreRanks() bool {
+	return s.numbersSeen && (!s.counts || s.counter.broken) && len(s.notRanks) == 0
+}
+
 func (s *survey) countLabels(head string) {
 	s.notRanks = map[int]bool{}
 	if containsAny(head, "Test ", "mpirun ", "mpiexec ", "prterun ", ": srun: ", "Start ", "Primary job ") {
@@ -68,6 +73,7 @@ func (s *survey) countLabels(head string) {
 	for i := 1; i < len(labels); i++ {
 		s.counts = s.counts && scan.Atoi(labels[i][1]+labels[i][2]) == scan.Atoi(labels[i-1][1]+labels[i-1][2])+1
 	}
+	s.counts = s.counts && !takeTurns(head)
 
 	if len(labels) > 0 && !containsAny(head, "srun", "slurm") {
 		own, others := 0, 0
@@ -82,6 +88,16 @@ func (s *survey) countLabels(head string) {
 		}
 		s.oneNumber = own > 0 && others == 0 && scan.Atoi(labels[0][2]) > 0 // ctest counts from 1
 	}
+}
+
+// takeTurns reports whether the first labels only seem to count lines, since ranks print in turn:
+// the third line is like one before it, and the first label comes again.
+func takeTurns(head string) bool {
+	lines := strings.SplitN(head[numberLabel().FindStringIndex(head)[0]:], "\n", 4)
+	if len(lines) < 4 || snapshot.Shape(lines[0]) != snapshot.Shape(lines[2]) && snapshot.Shape(lines[1]) != snapshot.Shape(lines[2]) {
+		return false
+	}
+	return strings.Contains(lines[3], "\n"+numberLabel().FindString(lines[0]))
 }
 
 // fills reports whether a line of this width may go on in mid-word.
