@@ -32,7 +32,7 @@ func (r *Report) Progress() Progress {
 		case progress.Hung:
 			hung++
 		case progress.Moving:
-			p.Doubt = "other ranks still get on, or data moves"
+			p.Doubt = "other ranks still make progress, or data moves"
 		case progress.Unsure:
 			p.Doubt = cmp.Or(p.Doubt, words.Doubt(doubt))
 		}

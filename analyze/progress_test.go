@@ -151,14 +151,14 @@ func TestHungOnlyOnProof(t *testing.T) {
 		{"a pause before MPI_Init", "stalled", "startup possible 1", "outside MPI", []rank{calling("MPI_Init"), sleeping().measured(snapshot.WakeUps, doubtful, 0)}},
 		{"an endless sleep before MPI_Init", "stalled", "startup likely 1", "outside MPI", []rank{calling("MPI_Init"), sleeping().forGood()}},
 
-		{"a spin on a window", "stalled", "straggler possible 1", "get on", []rank{all("MPI_Barrier"), calling("MPI_Win_flush").hit("MPI_Win_flush", 0)}},
-		{"a spin on a flag that a slow rank will set", "stalled", "straggler possible 2", "get on", []rank{
+		{"a spin on a window", "stalled", "straggler possible 1", "make progress", []rank{all("MPI_Barrier"), calling("MPI_Win_flush").hit("MPI_Win_flush", 0)}},
+		{"a spin on a flag that a slow rank will set", "stalled", "straggler possible 2", "make progress", []rank{
 			all("MPI_Barrier"), calling("MPI_Win_flush").hit("MPI_Win_flush", 0), computing(),
 		}},
 		{"a quick exchange without breakpoints", "moving", "progressing possible", "", []rank{recv(1).refused().traffic(), recv(0).refused().traffic()}},
 		{"windows in use on all ranks", "moving", "progressing likely", "", []rank{calling("MPI_Win_flush").hit("MPI_Win_flush", 0), calling("MPI_Win_flush").hit("MPI_Win_flush", 0)}},
-		{"a cycle beside heartbeats", "stalled", "deadlock certain 0-1", "get on", []rank{recv(1), recv(0), recv(3).moved(), recv(2).moved()}},
-		{"unread waits beside heartbeats", "stalled", "progressing possible", "get on", []rank{calling("MPI_Wait"), calling("MPI_Wait"), recv(3).moved(), recv(2).moved()}},
+		{"a cycle beside heartbeats", "stalled", "deadlock certain 0-1", "make progress", []rank{recv(1), recv(0), recv(3).moved(), recv(2).moved()}},
+		{"unread waits beside heartbeats", "stalled", "progressing possible", "make progress", []rank{calling("MPI_Wait"), calling("MPI_Wait"), recv(3).moved(), recv(2).moved()}},
 		{"a cycle just after MPI_Init", "moving", "deadlock certain 0-1", "", []rank{afterInit(recv(1)), afterInit(recv(0))}},
 		{"a cycle after some steps", "moving", "deadlock certain 0-1", "", []rank{recv(1).hit("MPI_Barrier", 2), recv(0).hit("MPI_Barrier", 1)}},
 		{"a slow step after a quick one", "moving", "progressing likely", "", []rank{recv(1).hit("MPI_Recv", 1), computing().hit("MPI_Send", 1)}},

@@ -150,7 +150,7 @@ func TestTwoSnapshotsAreCompared(t *testing.T) {
 		}
 	}
 	f := analyze.Run(snapshot.Merge(later, earlier)).Findings[0]
-	want := "Compared with the look 10m0s before, rank 0 moved, and ranks 1-2 stand where they stood."
+	want := "Compared with 10m0s earlier, rank 0 moved, and ranks 1-2 are in the same place."
 	if f.Kind != analyze.Straggler || f.Confidence != analyze.Possible || !slices.Contains(f.Evidence, want) {
 		t.Errorf("want the later look's straggler, and %q; got %+v", want, f)
 	}

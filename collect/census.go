@@ -88,7 +88,7 @@ func (t *Target) accountFor(s *snapshot.Snapshot, absent map[string]ranges.Set, 
 		}
 		reason := "not found: they may have ended, run outside the job's nodes, or hide their rank; try collect --name EXE --hosts LIST"
 		if ranks.Minus(c.worlds[w.Name].Alive).IsZero() {
-			reason = "they have a process, but none that could be told for the rank itself; try again, or use collect --pid on their node"
+			reason = "they have processes, but it is unclear which one is the rank; try again, or use collect --pid on their node"
 		}
 		s.Missing = append(s.Missing, snapshot.Missing{Kind: snapshot.ProcessGone, World: w.Name, Ranks: ranks, Reason: reason})
 	}

@@ -33,7 +33,7 @@ func nodeLines(r *analyze.Report, node analyze.Node, room int) []string {
 		state = number(n) + " " + state
 	}
 	if cells(state) > room+3 && class.Call != "" {
-		state = strings.Replace(state, string(class.State)+" ", "", 1)
+		state = strings.Replace(state, stateWords(class.State)+" ", "", 1)
 	}
 	lines := []string{cmp.Or(name, count(class.Count, "process")), shorten(state, room+3)}
 	path := foldedPath(class.Frames, class.Call)

@@ -106,8 +106,8 @@ func emptyBrackets(name string, opening, closing byte) string {
 	return string(kept)
 }
 
-// shortRanks fits a set of ranks. If the plain form is too long, strides are
-// written as Slurm does, "0-1022:2", or as "0-3,8-11,...,56-59" for blocks.
+// shortRanks fits a set of ranks. If the plain form is too long, what repeats at one
+// distance is written as "0,2,...,1022" or "0-3,8-11,...,56-59", which needs no legend.
 // What still does not fit ends in "...".
 func shortRanks(set ranges.Set, room int) string {
 	if plain := set.String(); len(plain) <= room {
@@ -139,11 +139,8 @@ func stride(spans []ranges.Span) (text string, n int) {
 	for n < len(spans) && spans[n] == (ranges.Span{First: first.First + n*step, Last: first.Last + n*step}) {
 		n++
 	}
-	switch {
-	case n < 4:
+	if n < 5 {
 		return spell(first), 1
-	case first.First == first.Last:
-		return fmt.Sprintf("%d-%d:%d", first.First, spans[n-1].Last, step), n
 	}
 	return strings.Join([]string{spell(first), spell(spans[1]), ellipsis, spell(spans[n-1])}, ","), n
 }

@@ -28,7 +28,7 @@ func (t terminal) full() {
 		if len(class.Members) > 0 {
 			member := class.Members[0]
 			if name := cmp.Or(namedRanks(ranges.Of(member.Rank), unlimited), numbered("pid ", member.PID)); name != "" && class.Count > 1 {
-				t.lines("  As " + name + " shows it:")
+				t.lines("  The threads of " + name + ", as an example:")
 			}
 			t.threads(member)
 		}
@@ -72,7 +72,20 @@ func doing(state analyze.State, call string) string {
 	if state == analyze.StateUnknown && call != "" {
 		return "in " + call
 	}
-	return join(" in ", string(state), call)
+	return join(" in ", stateWords(state), call)
+}
+
+// stateWords spells out the states whose names do not fit into a sentence.
+func stateWords(state analyze.State) string {
+	switch state {
+	case analyze.StateIO:
+		return "waiting for I/O"
+	case analyze.StateGPU:
+		return "waiting for the GPU"
+	case analyze.StateUnknown:
+		return "state unknown"
+	}
+	return string(state)
 }
 
 func (t terminal) paragraphs(all ...paragraph) {

@@ -62,7 +62,7 @@ func (t terminal) process(class analyze.Class, p *snapshot.Process) {
 		facts = append(facts, "Program: "+p.Program.Executable.Path)
 	}
 	facts = append(facts,
-		after("Alike: ", namedRanks(class.Ranks.Minus(self), wholeRanks)),
+		after("In the same place: ", namedRanks(class.Ranks.Minus(self), wholeRanks)),
 		after("Signal: ", string(p.Signal)), numbered("Traced by: pid ", p.Tracer))
 	for _, wait := range p.Waits {
 		facts = append(facts, rankWait(wait))
@@ -72,9 +72,7 @@ func (t terminal) process(class analyze.Class, p *snapshot.Process) {
 			facts = append(facts, "Unreceived: "+unreceivedText(u))
 		}
 	}
-	for _, measure := range p.Progress {
-		facts = append(facts, progressText(measure))
-	}
+	facts = append(facts, progressLines(p.Progress)...)
 	for _, c := range p.Connections {
 		facts = append(facts, fmt.Sprintf("No answer: %s to %s (%s)", c.Local, c.Remote, c.State))
 	}
@@ -136,25 +134,6 @@ func rankWait(w snapshot.Wait) string {
 	return label + text
 }
 
-func progressText(m snapshot.Measure) string {
-	result := fmt.Sprintf("counted %d in %.1f s", m.Count, m.Window.Seconds())
-	switch {
-	case m.Outcome == snapshot.Refused:
-		result = "was refused by the kernel"
-	case m.Test == snapshot.AtRest:
-		result = fmt.Sprintf("for the last %.1f s", m.Window.Seconds())
-	case m.Test == snapshot.PollLoop && m.Outcome == snapshot.Checked:
-		result = "has no way out but a poll that succeeds"
-	case m.Test == snapshot.PollLoop:
-		result = "may have another way out"
-	case m.Test == snapshot.Timers, m.Test == snapshot.Children:
-		result = fmt.Sprintf("counted %d that may act soon", m.Count)
-	case m.Outcome == snapshot.Doubtful && m.Count == 0:
-		result += ", which proves nothing here"
-	}
-	return join(" ", "Progress:", string(m.Test), after("on ", m.Call), result)
-}
-
 // threads writes every thread of a process, the alike ones once.
 func (t terminal) threads(p *snapshot.Process) {
 	type key struct {
@@ -193,5 +172,5 @@ func blockText(b *snapshot.Block) string {
 		return ""
 	}
 	owner := join(" ", numbered("", b.Owner), b.OwnerName)
-	return join(", ", join(" ", "waiting", after("in ", b.Syscall), after("on ", string(b.Kind)), b.Path), after("owner ", owner))
+	return join(", ", join(" ", after("in ", b.Syscall), after("on ", string(b.Kind)), b.Path), after("owner ", owner))
 }

@@ -32,7 +32,7 @@ Fan-in to rank 1920 (likely), on node121
 RANKS         COUNT  STATE    WHERE
 1920              1  polling  MPI_Iprobe < io::Server::listen server.cpp:4
                               < main main.cpp:31
-0-1912:8        240  blocked  MPI_Send < io::Client::enrol client.cpp:212
+0,8,...,1912    240  blocked  MPI_Send < io::Client::enrol client.cpp:212
                               < ocean::init ocean.f90:88 < main main.cpp:35
 1-7,9-15,...  1,680  blocked  MPI_Barrier < ocean::init ocean.f90:91
                               < main main.cpp:35
@@ -114,7 +114,7 @@ func TestOwnLineSurvivesLongNames(t *testing.T) {
 	library := other(analyze.RoleLibrary, "libpetsc.so", strings.Repeat("VecScatter", 8))
 	name := "xios::transport::CBuffer<std::vector<double, std::allocator<double> >, 3>::flushToServer"
 	r := newReport(analyze.Finding{}, newClass(every(0, 99998, 2), 128, analyze.StateBlocked, "MPI_Waitall", library, own(name, "buffer.cpp", 1234)))
-	wantAll(t, render(t, "text", r, Options{}), "0-99998:2", "MPI_Waitall", "CBuffer<>::flushToServer buffer.cpp:1234")
+	wantAll(t, render(t, "text", r, Options{}), "0,2,...,99998", "MPI_Waitall", "CBuffer<>::flushToServer buffer.cpp:1234")
 }
 
 func TestRowsShowWhereClassesDiffer(t *testing.T) {
@@ -158,14 +158,14 @@ func TestWrap(t *testing.T) {
 
 func TestShortRanks(t *testing.T) {
 	for want, set := range map[string]ranges.Set{
-		"0,2,4,6":              every(0, 6, 2),
-		"1-1023:2":             every(1, 1023, 2),
-		"0-96:4,200-300":       ranges.Union(every(0, 96, 4), ranges.Between(200, 300)),
-		"0-1,8-9,...,96-97":    ranges.Union(every(0, 96, 8), every(1, 97, 8)),
-		"1,4,9,16,25,36,...":   ranges.Of(1, 4, 9, 16, 25, 36, 49, 64, 81),
-		"10000000,...":         ranges.Union(ranges.Between(10000000, 10000005), ranges.Of(10000009)),
-		"1000-1001,...":        ranges.Union(every(1000, 9000, 1000), every(1001, 9001, 1000)),
-		"0-30:3,100-130:3,...": ranges.Union(every(0, 30, 3), every(100, 130, 3), every(200, 230, 3)),
+		"0,2,4,6":            every(0, 6, 2),
+		"1,3,...,1023":       every(1, 1023, 2),
+		"0,4,...,96,200-300": ranges.Union(every(0, 96, 4), ranges.Between(200, 300)),
+		"0-1,8-9,...,96-97":  ranges.Union(every(0, 96, 8), every(1, 97, 8)),
+		"1,4,9,16,25,36,...": ranges.Of(1, 4, 9, 16, 25, 36, 49, 64, 81),
+		"10000000,...":       ranges.Union(ranges.Between(10000000, 10000005), ranges.Of(10000009)),
+		"1000-1001,...":      ranges.Union(every(1000, 9000, 1000), every(1001, 9001, 1000)),
+		"0,3,...,30,100,...": ranges.Union(every(0, 30, 3), every(100, 130, 3), every(200, 230, 3)),
 	} {
 		if got := shortRanks(set, ranksColumn); got != want {
 			t.Errorf("%v: got %q, want %q", set, got, want)
@@ -219,8 +219,8 @@ func TestRank(t *testing.T) {
 		TID: 77, Name: "writer", Block: &snapshot.Block{Kind: snapshot.OnPipe, Syscall: "write", Path: "/run/fifo"},
 		Samples: []snapshot.Sample{{State: snapshot.Sleeping, Stack: &snapshot.Stack{Frames: []*snapshot.Frame{{Function: "drain"}}}}},
 	})
-	wantAll(t, render(t, "text", r, Options{Rank: new(8)}), "rank 8 on node3, pid 1008: blocked in MPI_Send", "Alike: rank 0",
-		"Waits: MPI_Send to rank 16, tag 0, on io of ranks 8,16", "Posted: MPI_Irecv from any rank", "return-breakpoint was refused",
+	wantAll(t, render(t, "text", r, Options{Rank: new(8)}), "rank 8 on node3, pid 1008: blocked in MPI_Send", "In the same place: rank 0",
+		"Waits: MPI_Send to rank 16, tag 0, on io of ranks 8,16", "Posted: MPI_Irecv from any rank", "refused to show whether its call returned",
 		"#0  opal_progress", "io::Client::enrol /build/src/client.cpp:212", "tid 77: writer", "/run/fifo", "#0  drain")
 
 	r.Missing = []analyze.Missing{{Ranks: ranges.Of(17), Reason: "node9 is silent"}}

@@ -60,7 +60,7 @@ unless --samples is given. Ctrl-C saves and reports what has arrived.`,
 	}
 	c.target.add(cmd)
 	flags := cmd.Flags()
-	flags.IntSliceVar(&c.target.pids, "pid", nil, "local processes, by `PID`; a launcher stands for the ranks below it")
+	flags.IntSliceVar(&c.target.pids, "pid", nil, "local processes, by `PID`; for a launcher such as mpirun, all ranks below it")
 	c.target.named.add(cmd)
 	flags.IntVar(&c.look.Samples, "samples", 5, "take `N` samples")
 	flags.DurationVar(&c.look.Interval, "interval", 250*time.Millisecond, "the `TIME` from one sample to the next")

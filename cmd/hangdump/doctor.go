@@ -41,7 +41,7 @@ It exits with status 1 if attaching would fail.`,
 		},
 	}
 	flags.add(cmd)
-	cmd.Flags().IntSliceVar(&flags.pids, "pid", nil, "local processes, by `PID`; a launcher stands for the ranks below it")
+	cmd.Flags().IntSliceVar(&flags.pids, "pid", nil, "local processes, by `PID`; for a launcher such as mpirun, all ranks below it")
 	cmd.MarkFlagsMutuallyExclusive("job", "pid")
 	return cmd
 }

@@ -23,7 +23,7 @@ func (f *namedFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.name, "name", "", "your processes that run the executable or script `EXE`")
 	flags.StringArrayVar(&f.lists, "hosts", nil, "look for --name on the hosts in `LIST`, such as 'node[1-64]', over ssh")
 	flags.StringVar(&f.file, "hostfile", "", "look for --name on the hosts in `FILE`, as mpirun takes it")
-	flags.StringVar(&f.shell, "rsh", "", "reach hosts with `CMD` in the place of ssh")
+	flags.StringVar(&f.shell, "rsh", "", "reach hosts with `CMD` instead of ssh")
 	cmd.MarkFlagsMutuallyExclusive("hosts", "hostfile")
 }
 

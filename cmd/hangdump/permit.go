@@ -9,7 +9,7 @@ import (
 func permitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "permit -- COMMAND [ARG...]",
-		Short: "Start a rank so that its owner may attach under Yama",
+		Short: "Start a rank so that hangdump may read it under Yama's limits",
 		Long: `Permit lifts Yama's limit (kernel.yama.ptrace_scope=1) for one process, and then
 becomes COMMAND, with the same pid, environment, files and signal settings. Any
 process of the same user may then attach to it, as where ptrace_scope is 0. Other

@@ -35,7 +35,7 @@ func watchCommand() *cobra.Command {
 	w := new(watching)
 	cmd := &cobra.Command{
 		Use:   "watch {-- COMMAND... | --job ID}",
-		Short: "Take the dump by itself when a job hangs",
+		Short: "Watch a job, and save a snapshot when it hangs",
 		Long: `Watch runs a command, or follows a running job, and when that hangs it saves a
 snapshot and prints the verdict into the job's log. It also saves one shortly
 before Slurm's time limit, and whenever it gets SIGUSR1.
@@ -56,8 +56,8 @@ Otherwise the command's input, output, signals and exit status pass through.`,
 	flags.BoolVar(&w.dog.Kill, "kill", false, "end a hung job once its snapshot is saved")
 	flags.StringVar(&w.dog.Hook, "on-hang", "", "run the shell command `CMD` at each hang, with $HANGDUMP_SNAPSHOT and $HANGDUMP_VERDICT")
 	flags.StringArrayVar(&w.files, "progress-file", nil, "a change of a file that matches `GLOB` counts as output")
-	flags.BoolVar(&w.dog.TrustSilence, "trust-silence", false, "a healthy run always writes within --after, so silence alone is a hang")
-	flags.DurationVar(&w.dog.Timeout, "timeout", time.Minute, "give up on the nodes' answers, or on the hook, after this `TIME`")
+	flags.BoolVar(&w.dog.TrustSilence, "trust-silence", false, "treat silence alone as a hang; only if a healthy run always writes within --after")
+	flags.DurationVar(&w.dog.Timeout, "timeout", time.Minute, "give up on the nodes' answers, or on the --on-hang command, after this `TIME`")
 	flags.StringArrayVar(&w.srunArgs, "srun-arg", nil, "give hangdump's own srun `ARG` as well")
 	addSaveValues(cmd, &w.saveValues)
 	flags.BoolVar(&w.attend, "attend", false, "be the watchdog of the process whose pid follows")
@@ -173,7 +173,7 @@ func (w *watching) follow(ctx context.Context) error {
 		}
 	}
 	if w.dog.TrustSilence && len(logs) == 0 && len(w.files) == 0 {
-		return fmt.Errorf("job %s's output is out of sight, so --trust-silence would take it for hung; name a --progress-file", w.job)
+		return fmt.Errorf("job %s's output cannot be read from here, so --trust-silence would take it for hung; name a --progress-file", w.job)
 	}
 	if log := appendTo(logs); log != nil {
 		signs.Logs = append(signs.Logs, log)

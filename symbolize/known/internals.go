@@ -95,7 +95,7 @@ func collectiveIn(name string, cut bool) (operation, rest string, ok bool) {
 var choosers = patterns{"dec_*", "do_this", "auto", "generic", "composition*"}
 
 // Algorithm names the collective algorithm that the frames are in, such as
-// "allgather (bruck)", or returns "". Where they nest, it takes the outermost.
+// "allgather algorithm: bruck", or returns "". Where they nest, it takes the outermost.
 func Algorithm(frames []*snapshot.Frame) string {
 	for i := len(frames) - 1; i >= 0; i-- {
 		if frames[i].Cut {
@@ -103,7 +103,7 @@ func Algorithm(frames []*snapshot.Frame) string {
 		}
 		operation, rest, ok := collectiveIn(undecorated(symbol(frames[i])), false)
 		if algorithm, named := strings.CutPrefix(rest, "_intra_"); ok && named && !choosers.match(algorithm) {
-			return operation + " (" + algorithm + ")"
+			return operation + " algorithm: " + algorithm
 		}
 	}
 	return ""

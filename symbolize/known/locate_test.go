@@ -64,7 +64,7 @@ func TestLocateFindsTheCallAndItsCaller(t *testing.T) {
 
 func TestAlgorithmIsTheOutermostThatIsNamed(t *testing.T) {
 	frames := framesOf("ompi_coll_base_bcast_intra_binomial ompi_coll_base_allgather_intra_bruck ompi_coll_tuned_allgather_intra_dec_fixed ompi_comm_split")
-	if got := known.Algorithm(frames); got != "allgather (bruck)" {
+	if got := known.Algorithm(frames); got != "allgather algorithm: bruck" {
 		t.Errorf("got %q", got)
 	}
 }

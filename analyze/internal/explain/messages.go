@@ -96,7 +96,7 @@ func (s scene) sayOtherMessages(steps []waitfor.Step, t *words.Text) bool {
 			if like.Comm == waitfor.No {
 				on = " on " + words.CommName(message.Comm)
 			}
-			t.Say("%s unreceived%s at rank %d, which waits for another.", words.Sentence(words.Lying(&step.Member.Queues.Unreceived[i])), on, step.Member.Rank)
+			t.Say("%s unreceived%s at rank %d, which waits for a different one.", words.Sentence(words.Lying(&step.Member.Queues.Unreceived[i])), on, step.Member.Rank)
 			return true
 		}
 	}

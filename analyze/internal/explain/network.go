@@ -42,7 +42,7 @@ func noteNetwork(s scene, f verdict.Verdict, t *words.Text) {
 	if isSet && !dialled(address) {
 		return
 	}
-	said := fmt.Sprintf("The address %s (%s) is on each of %s, so a rank that dials it never reaches another host.", address, h.Device, ranges.FoldHosts(h.Hosts))
+	said := fmt.Sprintf("The address %s (%s) is on each of %s, so a rank that connects to it never reaches another host.", address, h.Device, ranges.FoldHosts(h.Hosts))
 	if f.Kind != verdict.StuckInCall && !dialled(address) {
 		t.Say("%s", said)
 		t.Advise("Set %s.", setting)

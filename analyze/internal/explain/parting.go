@@ -62,7 +62,7 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 	}
 
 	var branches []string
-	inLibrary := false
+	inLibrary, taken := false, map[string]bool{}
 	for i, side := range sides {
 		p, place := side[0].Path, ""
 		if here := frame(i, shared); here.Line > 0 {
@@ -83,7 +83,10 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 		} else {
 			branches = append(branches, words.WhoDoes(side, "calls ", "call ")+callee+place)
 		}
-		inLibrary = inLibrary || p.Within == known.Library
+		inLibrary, taken[callee+place] = inLibrary || p.Within == known.Library, true
+	}
+	if len(taken) < 2 {
+		return // the classes differ in something else, as a stopped rank does
 	}
 	// Where a library made the MPI calls, their names say little, and this says more.
 	index := len(t.Evidence)
@@ -94,7 +97,7 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 	if p := sides[0][0].Path; trails[0][shared] < p.Own && words.At(p) != "" {
 		fork += ", below the call" + words.At(p)
 	}
-	t.Lead(index, "Their paths part in %s: %s.", fork, words.List(branches))
+	t.Lead(index, "The call paths split in %s: %s.", fork, words.List(branches))
 }
 
 // trail returns the indexes of the application's and its libraries' frames, outermost first.

@@ -15,7 +15,7 @@ func noteTests(s scene, f verdict.Verdict, t *words.Text) {
 		return
 	}
 	if s.Members.Any(func(m *job.Member) bool { return m.Refused }) {
-		t.Say("The kernel refused breakpoints, so progress was judged by stacks, shared memory and TCP bytes alone.")
+		t.Say("The kernel refused breakpoints, so progress was judged by stacks, shared memory and TCP bytes alone (see `hangdump doctor`).")
 	} else if s.Watched == 0 && len(s.Waiters) > 0 {
 		t.Say("One sample cannot show whether the ranks get anywhere.")
 	}
@@ -43,10 +43,10 @@ func compareLooks(s scene, _ verdict.Verdict, t *words.Text) {
 		parts = append(parts, words.Who(moved)+" moved")
 	}
 	if len(stayed) > 0 {
-		parts = append(parts, words.WhoDoes(stayed, "stands where it stood", "stand where they stood"))
+		parts = append(parts, words.WhoDoes(stayed, "is in the same place", "are in the same place"))
 	}
 	m := both[0]
-	t.Say("Compared with the look %s before, %s.", words.Span(m.Times[len(m.Times)-1].Sub(m.Times[m.Look-1])), strings.Join(parts, ", and "))
+	t.Say("Compared with %s earlier, %s.", words.Span(m.Times[len(m.Times)-1].Sub(m.Times[m.Look-1])), strings.Join(parts, ", and "))
 }
 
 // noteDoubt says what keeps a finding from being more than possible.

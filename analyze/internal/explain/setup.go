@@ -71,7 +71,7 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 		return
 	}
 	if len(situation.Collectives) > 0 {
-		text += ", with the collectives of " + names(situation.Collectives)
+		text += ", with the collective component " + names(situation.Collectives)
 	}
 	if f.Kind == verdict.StuckInCall {
 		t.Lead(1, "%s.", text)
@@ -84,7 +84,7 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 		settings = append(settings, string(variable.Name)+"="+variable.Value)
 	}
 	if len(settings) > 0 {
-		t.Say("Its tuning variables are %s.", strings.Join(settings, " "))
+		t.Say("The job's tuning variables are %s.", strings.Join(settings, " "))
 	} else if s.Live {
 		t.Say("None of the known tuning variables is set.")
 	}
@@ -142,7 +142,7 @@ func noteInstallations(s scene, f verdict.Verdict, t *words.Text) {
 	switch mixed := s.mixedMPI(); {
 	case mixed != "":
 		t.Lead(2, "%s", mixed)
-		t.Urge("Mend LD_LIBRARY_PATH or the loaded modules, so that `ldd` shows one MPI.")
+		t.Urge("Fix LD_LIBRARY_PATH or the loaded modules, so that `ldd` shows one MPI.")
 	case len(s.Members) > 0 && hasMPI(s.Members[0]):
 		t.Say("The loaded MPI libraries are all of one installation.")
 	case f.Kind == verdict.Spin:

@@ -37,7 +37,7 @@ var inMotion = []doubtRow{
 	{Possible, "polls in a loop that it may leave by itself", (*Assessment).mayStopPolling},
 	{Possible, "wakes up again and again, so data may be flowing", when(isFed)},
 	{Possible, "may be in one long transfer", func(a *Assessment, m *job.Member) bool { return m.Traffic && a.mayTransfer(m) }},
-	{Possible, "came to rest only a moment ago", when(func(m *job.Member) bool { return m.Settled && m.Watched() < time.Second })},
+	{Possible, "was still moving a moment ago", when(func(m *job.Member) bool { return m.Settled && m.Watched() < time.Second })},
 }
 
 // wakers could send the awaited message, or end the wait in another way.

@@ -243,11 +243,11 @@ func fate(e *snapshot.Event, failed snapshot.Party) string {
 func (f *finding) adviseAfter(cause *snapshot.Event, transport bool) {
 	switch {
 	case cause.Kind == snapshot.NodeFailure:
-		f.Advise("Run again without that node (--exclude), and tell the site; the program need not be at fault.")
+		f.Advise("Run again without that node (--exclude), and tell your administrators; the program need not be at fault.")
 	case cause.Kind == snapshot.OutOfMemory:
 		f.Advise("Ask for more memory or put fewer ranks on a node; `sacct -o JobID,MaxRSS,ReqMem` shows what was used.")
 	case transport:
-		f.Advise("The transport reported errors first: show them to the site, and try other nodes or another transport.")
+		f.Advise("The transport reported errors first: show them to your administrators, and try other nodes or another transport.")
 	case cause.Signal == "SIGKILL":
 		f.Advise("SIGKILL mostly comes from the kernel when memory runs out: check the node's kernel log and the job's memory use.")
 	case events.IsSilentEnd(cause), cause.Kind == snapshot.AbortCalled:
@@ -257,6 +257,6 @@ func (f *finding) adviseAfter(cause *snapshot.Event, transport bool) {
 	case cause.Signal == "SIGSEGV" || cause.Signal == "SIGBUS":
 		f.Advise("Run again with -g and bounds checks (-fcheck=bounds, -check bounds or -fsanitize=address)%s.", startAtFailure(f.Culprits))
 	default:
-		f.Advise("Mend that failure first, for all else follows from it%s.", startAtFailure(f.Culprits))
+		f.Advise("Fix that failure first, since all else follows from it%s.", startAtFailure(f.Culprits))
 	}
 }

@@ -93,7 +93,7 @@ func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {
 		next := steps[(i+1)%len(steps)].Member
 		switch {
 		case len(steps) > words.MaxListed && i == words.MaxListed-2:
-			f.Say("So it goes on through %s more ranks.", words.Number(len(steps)-words.MaxListed+1))
+			f.Say("The cycle continues through %s more ranks.", words.Number(len(steps)-words.MaxListed+1))
 		case len(steps) <= words.MaxListed || i < words.MaxListed-2 || i == len(steps)-1:
 			target := ""
 			if step.Wait.Direction == snapshot.Collective || step.Wait.Direction == snapshot.Window {

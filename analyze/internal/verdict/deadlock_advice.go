@@ -37,19 +37,19 @@ func remedy(steps []waitfor.Step) string {
 	case some(ofKind(known.SendReceive)):
 		return "The calls do not pair up: see that each rank's destination names that rank as its source, with the same tag"
 	case some(isRequest) && all(going(snapshot.Send)):
-		return "Each waits for its send, and no receive takes it: post the matching receives before that wait"
+		return "Every rank waits for its send, and no receive takes it: post the matching receives before that wait"
 	case some(isRequest) && all(waitfor.Receives):
-		return "Each waits for its receive, and no send answers it: begin the matching sends before that wait"
+		return "Every rank waits for its receive, and no send answers it: begin the matching sends before that wait"
 	case some(isRequest):
 		return "Some wait for a request whose other side is not posted: begin all sends and receives before waiting for any"
 	case all(going(snapshot.Send)) && some(func(w *snapshot.Wait) bool { return w.Call == "MPI_Ssend" }):
-		return "Each sends before it receives, and MPI_Ssend waits for the receive: use MPI_Sendrecv, or post MPI_Irecv first"
+		return "Every rank sends before it receives, and MPI_Ssend waits for the receive: use MPI_Sendrecv, or post MPI_Irecv first"
 	case all(going(snapshot.Send)):
-		return "Each sends before it receives, which works only while messages are small enough to be buffered: use MPI_Sendrecv, or post MPI_Irecv first"
+		return "Every rank sends before it receives, which works only while messages are small enough to be buffered: use MPI_Sendrecv, or post MPI_Irecv first"
 	case all(waitfor.Receives) && some(going(snapshot.Probe)):
-		return "Each waits for a message before any sends: send before probing, with MPI_Isend if the message is large"
+		return "Every rank waits for a message before it sends: send before probing, with MPI_Isend if the message is large"
 	case all(waitfor.Receives):
-		return "Each receives before any sends: let one send first, or use MPI_Sendrecv or MPI_Irecv"
+		return "Every rank receives before it sends: let one send first, or use MPI_Sendrecv or MPI_Irecv"
 	}
 	return "The sends and receives are in an order that cannot match: post the receives first with MPI_Irecv"
 }

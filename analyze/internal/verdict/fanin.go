@@ -103,8 +103,8 @@ func (s *Scene) fanInTo(receivers, senders job.Group) finding {
 	switch miss := nearMiss(sender, send, receiver); {
 	case send != nil && s.Graph.Matched(send) == waitfor.Yes:
 		f.Basis, f.Transport = progress.Lead, true
-		f.Say("Tag and communicator match, so the messages should arrive: the transport is the possible suspect, not the program.")
-		f.Advise("Stagger the sends, or try another transport or its settings for many peers; if either cures it, report it to the site.")
+		f.Say("Tag and communicator match, so the messages should arrive: the transport may be at fault, rather than the program.")
+		f.Advise("Stagger the sends, or try another transport or its settings for many peers; if either cures it, tell your administrators.")
 	case miss != "" && s.Graph.Matched(send) == waitfor.No:
 		f.Advise("The %s differ; %s.", miss, sites)
 	default:

@@ -119,7 +119,7 @@ func (s *Scene) describeStraggler(f *finding) {
 			}
 			where := "outside MPI"
 			if call := t.Path.Beneath; call != nil {
-				where = "in the application's code on top of " + cmp.Or(call.Call, "an MPI call") + ","
+				where = "in the application's code, called from " + cmp.Or(call.Call, "an MPI call") + ","
 			}
 			f.Say("%s %s and %s.", words.WhoThere(class, "is", "are"), where, words.ThreadActivity(t, class.Count()))
 		}
@@ -132,7 +132,7 @@ func (s *Scene) describeStraggler(f *finding) {
 		f.Advise("See why %s not come back to MPI%s.", words.WhoDoes(f.Culprits, "does", "do"), words.StartAt(f.Culprits))
 	}
 	if s.Live {
-		f.Say("Nothing tells a slow rank from an endless one in %s.", words.Span(s.Watched))
+		f.Say("A slow rank and a stuck one look the same in %s.", words.Span(s.Watched))
 		f.Advise("If it may only be slow, collect again in a few minutes and give both snapshots to `hangdump analyze`.")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"strconv"
+	"strings"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/words"
@@ -72,7 +73,7 @@ func object(b snapshot.Block) string {
 		return fmt.Sprintf(" on its child %d (%s)", b.Owner, cmp.Or(b.OwnerName, "name not known"))
 	case b.Kind == snapshot.OnChild:
 		return " on a child"
-	case b.Kind == snapshot.OnSocket:
+	case b.Kind == snapshot.OnSocket && !strings.HasPrefix(b.Path, "socket:"):
 		return " on the socket " + cmp.Or(b.Path, "that it has open")
 	case b.Path != "":
 		return " on " + b.Path
@@ -102,7 +103,7 @@ func adviseIO(f *finding, b snapshot.Block, m *job.Member) {
 		f.Advise("See why the other end of the connection does not answer, and give the call a timeout.")
 	default:
 		if b.Mount != "" && b.Mount != "/" {
-			f.Advise("Check that %s answers%s; if it does not, tell the site. The job may run on when it returns.", b.Mount, there)
+			f.Advise("Check that %s answers%s; if it does not, tell your administrators. The job may run on when it returns.", b.Mount, there)
 		} else {
 			f.Advise("Check that the file's storage answers%s, and that it is no pipe without a partner.", there)
 		}

@@ -37,7 +37,7 @@ func (s *Scene) mismatchOf(alike []*miss) finding {
 	if first.Wait.Peer.Wildcard {
 		f.explains = ranges.Union(f.explains, s.Graph.MembersOf(first.Wait.Comm))
 	}
-	f.Summary = fmt.Sprintf("Rank %d's message misses rank %d's receive by its %s", first.sender(), first.Member.Rank,
+	f.Summary = fmt.Sprintf("Rank %d's message does not match rank %d's receive: the %s differs", first.sender(), first.Member.Rank,
 		[...]string{inTag: "tag", inComm: "communicator", inSource: "source", inNumbering: "communicator", inDestination: "destination"}[first.difference])
 
 	s.sayMiss(&f, first)

@@ -101,7 +101,7 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 	f.Lead(0, "%s.", words.List(counts))
 	if !pool[0].Has(known.EqualCounts) || serial {
 		f.Basis = progress.Lead
-		f.Say("Different counts are in order if the datatypes make up for them, or if these are two calls in a row.")
+		f.Say("Different counts are legal if the datatypes make up for them, or if these are two calls in a row.")
 	}
 	f.AdviseOn(words.OwnCalls, "All must give the same amount of data; see how the count is computed%s.", words.StartAt(pool))
 	return f, true
@@ -121,7 +121,7 @@ func (s *Scene) differentBytes(sides []job.Group, comm *snapshot.Comm, serial bo
 	f.Lead(0, "%s.", words.List(sizes))
 	if serial {
 		f.Basis = progress.Lead
-		f.Say("Different sizes are in order if these are two calls in a row.")
+		f.Say("Different sizes are legal if these are two calls in a row.")
 	}
 	f.AdviseOn(words.OwnCalls, "All must give the same amount of data; see how the count and the type are chosen%s.", words.StartAt(slices.Concat(sides...)))
 	return f
@@ -132,7 +132,7 @@ func (s *Scene) differentOperations(sides []job.Group, comm *snapshot.Comm, mayB
 	switch {
 	case comm == nil:
 		f.Link, f.Basis = progress.Guessed, progress.Lead
-		f.Say("Their communicators are not known; on different ones, different collectives are in order.")
+		f.Say("Their communicators are not known; on different ones, different collectives are legal.")
 		if len(s.Outside) > 0 || s.Waiters.Any(isFinalizing) {
 			f.Link = progress.Alternative
 		}

@@ -42,7 +42,7 @@ func (s *Scene) mismatchOfBegun(pool job.Group) (finding, bool) {
 			f := s.orderOfCollectives(sides, comm)
 			if f.Basis = progress.Lead; numbered {
 				f.Basis = progress.Pattern
-				f.Say("Each is non-blocking collective number %d there, so they meet.", sequenceOf(alike[0]))
+				f.Say("Each is non-blocking collective number %d there, so MPI pairs them up.", sequenceOf(alike[0]))
 			}
 			return f, true
 		}

@@ -51,7 +51,7 @@ func spinners(s *Scene) []finding {
 	if culprits[0].OnlyOneSided {
 		f.Say("%s making one-sided calls%s, as a loop does that waits for a flag in a window.", subject, words.Inside(culprits[0].Path))
 	} else {
-		f.Say("%s making MPI calls%s, and no other rank gets on by them.", subject, words.Inside(culprits[0].Path))
+		f.Say("%s making MPI calls%s, and these let no other rank make progress.", subject, words.Inside(culprits[0].Path))
 	}
 	s.sayVictims(&f, s.Waiters)
 	f.Advise("See what should end that loop, and whether a rank that now waits was to do it%s.", words.StartAt(culprits))
@@ -62,7 +62,7 @@ func spinners(s *Scene) []finding {
 func (s *Scene) sayMeanwhile(f *finding) {
 	switch s.Sign {
 	case progress.CallsReturn:
-		f.Say("Meanwhile %s.", words.WhoDoes(s.Movers, "still gets on", "still get on"))
+		f.Say("Meanwhile %s.", words.WhoDoes(s.Movers, "still makes progress", "still make progress"))
 	case progress.DataMoves:
 		f.Say("Meanwhile data still moves between some ranks.")
 	default:

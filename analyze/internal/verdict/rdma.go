@@ -61,7 +61,7 @@ func deadLink(s *Scene) []finding {
 	if len(down) == 0 {
 		f.Say("The fault may lie in that port, in the fabric, or at the other end.")
 	}
-	f.Advise("Have the site check %s (`ibstat`, `rdma link`).", words.List(names))
+	f.Advise("Have your administrators check %s (`ibstat`, `rdma link`).", words.List(names))
 	f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s.", ranges.FoldHosts(hosts))
 	return []finding{f}
 }

@@ -49,7 +49,7 @@ func spin(s *Scene) []finding {
 			}
 		}
 		percent := 100 * time.Duration(ticks) * snapshot.Tick / m.Watched()
-		f.Say("%s %d%% CPU in %s for %s: %s.", words.WhoThere(job.Group{m}, "burnt", ""), int(percent), words.Plural(len(burning), "one thread", words.Number(len(burning))+" threads"), words.Span(m.Watched()), words.List(names))
+		f.Say("%s %d%% CPU in %s for %s: %s.", words.WhoThere(job.Group{m}, "used", ""), int(percent), words.Plural(len(burning), "one thread", words.Number(len(burning))+" threads"), words.Span(m.Watched()), words.List(names))
 		if len(places) > 0 {
 			f.Say("%s stayed %s.", words.Plural(len(burning), "It", "They"), words.List(places))
 		}

@@ -48,7 +48,7 @@ func startup(s *Scene) []finding {
 	case f.Suspects.IsZero():
 		f.Say("Nothing shows a rank that did not join; a large job can take minutes to start.")
 		f.Advise("Check that the hosts resolve one another's names and share a network, and that the launcher's PMI (srun --mpi) suits this MPI.")
-		f.Advise("Bisect the host list to find a host that spoils the start.")
+		f.Advise("Run on each half of the hosts in turn, to find one that breaks the start.")
 	}
 	if !f.Suspects.IsZero() {
 		f.Summary = words.Sentence(words.Ranks(f.Suspects) + " never joined " + f.Operation.Name)

@@ -60,14 +60,14 @@ func startupInLog(s *Scene) []finding {
 
 	switch hosts := ranges.FoldHosts(absent.Hosts); {
 	case sign.Kind == snapshot.LaunchFailed && hosts != "":
-		f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s, and show the site the failed launch there.", hosts)
+		f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s, and show your administrators the failed launch there.", hosts)
 	case sign.Kind == snapshot.LaunchFailed:
-		f.Advise("Mend what the launcher complains of; no rank got to do any work.")
+		f.Advise("Fix what the launcher complains about; no rank got to do any work.")
 	case hosts != "":
-		f.AdviseOn(words.ExcludeHost, "See why the ranks on %s ended or did not reach MPI_Init; to get on, run again with --exclude=%[1]s.", hosts)
+		f.AdviseOn(words.ExcludeHost, "See why the ranks on %s ended or did not reach MPI_Init; meanwhile, run again with --exclude=%[1]s.", hosts)
 	default:
 		f.Advise("Compare the hosts' name resolution and network interfaces, and check that the launcher's PMI (srun --mpi) suits this MPI.")
-		f.Advise("Bisect the host list to find a host that spoils the start.")
+		f.Advise("Run on each half of the hosts in turn, to find one that breaks the start.")
 	}
 	return []finding{f}
 }

@@ -40,10 +40,10 @@ func stuckInCall(s *Scene) []finding {
 		f.Say("The cause may lie in a rank that was not seen.")
 		f.Advise("Get every rank's stack while the job hangs: `hangdump collect --job ID`.")
 	case s.Waiters.Any(s.Graph.AllMatched):
-		f.Say("The sends and receives of %s match, so their messages should arrive: the transport is the possible suspect.", words.Who(s.Waiters.Where(s.Graph.AllMatched)))
+		f.Say("The sends and receives of %s match, so their messages should arrive: the transport may be at fault.", words.Who(s.Waiters.Where(s.Graph.AllMatched)))
 		f.Advise("Try another transport, or another release of this MPI.")
 	case len(calls) == 1 && calls[0][0].Kind().IsCollective() && len(sites) > 1:
-		f.Say("They reached it by %s different call paths, which is in order only if those are meant to meet.", words.Number(len(sites)))
+		f.Say("They reached it by %s different call paths, which is correct only if those are meant to meet.", words.Number(len(sites)))
 		f.Advise("See that these calls belong together, with the same counts and types; %s.", words.Compare(minority(sites), job.LargestFirst(sites)[0]))
 	case len(calls) == 1 && calls[0][0].Kind().IsCollective() && f.Transport:
 		f.Advise("Check that all give it the same counts and types; if so, try another collective algorithm or transport.")

@@ -39,7 +39,7 @@ func undelivered(s *Scene) []finding {
 	}
 	f.Ranks = slices.Compact(f.Ranks)
 	f.sayWaiting(f.Ranks)
-	f.Say("Both sides are in MPI, whose own counts show this: the transport is the possible suspect, not the program.")
-	f.Advise("Try another transport, or other nodes; if either cures it, report it to the site.")
+	f.Say("MPI's own counters show this, so the transport may be at fault, rather than the program.")
+	f.Advise("Try another transport, or other nodes; if either cures it, tell your administrators.")
 	return []finding{f}
 }

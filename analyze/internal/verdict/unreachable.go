@@ -28,7 +28,7 @@ func unreachable(s *Scene) []finding {
 		f.Say("No answer came from %s, so %s could not be read.", hosts, words.Ranks(s.Unread))
 	}
 	s.sayVictims(&f, s.Waiters)
-	f.Advise("Check %s (`scontrol show node`, ping), and tell the site. Silence does not say whether it is down or only cut off.", hosts)
+	f.Advise("Check %s (`scontrol show node`, ping), and tell your administrators. Silence does not say whether it is down or only cut off.", hosts)
 	f.AdviseOn(words.ExcludeHost, "Run again with --exclude=%s.", hosts)
 	return []finding{f}
 }

@@ -27,7 +27,7 @@ func (f *finding) sayWaiting(g job.Group) {
 		}
 		algorithm := known.Algorithm(m.Path.Frames[:m.Path.Caller])
 		if algorithm != "" {
-			algorithm = ", inside " + algorithm
+			algorithm = " (" + algorithm + ")"
 		}
 		f.Say("%s in %s%s%s.", verb, words.Doing(class), words.Site(m.Path), algorithm)
 	}
@@ -50,6 +50,7 @@ func (s *Scene) sayVictims(f *finding, presumed job.Group) {
 	}
 	f.sayWaiting(direct)
 	if len(behind) > 0 {
-		f.Say("%s for ranks that wait, and %s.", words.WhoDoes(behind, "only waits", "only wait"), words.Plural(behind.Count(), "is a victim", "are victims"))
+		f.Say("%s only for other waiting ranks, so %s.", words.WhoDoes(behind, "waits", "wait"),
+			words.Plural(behind.Count(), "it is a victim", "they are victims"))
 	}
 }

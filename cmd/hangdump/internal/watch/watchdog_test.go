@@ -144,7 +144,7 @@ func TestWatchdog(t *testing.T) {
 		{"a wait shorter than --after", hangsAt(0, after), nil, nil, "", -1},
 		{"a job that writes", always(pair{}), writes, nil, "", -1},
 		{"a timer", always(timer), nil, deadlock, "rank 0 has a timer", -1},
-		{"a deadlock beside heartbeats", always(pair{}, pair{moves: true}), nil, deadlock, "other ranks still get on", -1},
+		{"a deadlock beside heartbeats", always(pair{}, pair{moves: true}), nil, deadlock, "other ranks still make progress", -1},
 		{"no --kill", always(pair{}), func(_ context.Context, w *Watchdog) { w.Kill = false }, deadlock, "", -1},
 		{"a full disk", always(pair{}), unsaved, nil, "its snapshot is not saved", -1},
 		{"ranks that cannot be read", func(time.Duration) ([]pair, error) { return nil, errors.New("refused") }, nil, nil, "cannot be read: refused", -1},
