@@ -67,7 +67,13 @@ Exit status: 0 it did its job, whatever it found; 1 it failed; 2 wrong usage;
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+
+		Args:                       noCommand,
+		RunE:                       func(root *cobra.Command, _ []string) error { return root.Help() },
+		DisableFlagsInUseLine:      true,
+		SuggestionsMinimumDistance: 2,
 	}
+	root.SetFlagErrorFunc(explainFlag)
 	root.AddCommand(commands()...)
 	return root
 }
