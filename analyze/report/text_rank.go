@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"hangdump/analyze"
 	"hangdump/collect/ranges"
@@ -125,6 +126,9 @@ func rankWait(w snapshot.Wait) string {
 		label = fmt.Sprintf("Has begun %d non-blocking collectives ", w.Details().Begun.Value)
 	case w.Background:
 		label = "Posted: "
+		if w.Call == "" && wait.Direction != "" {
+			label += "a " + wait.Direction + " "
+		}
 	case w.Any:
 		label = "Waits, for this or another: "
 	}
@@ -139,18 +143,17 @@ func (t terminal) threads(p *snapshot.Process) {
 	type key struct {
 		stack *analyze.Frame
 		text  string
+		end   snapshot.End
 	}
 	var order []key
 	frames, ids := map[key][]analyze.Frame{}, map[key][]int{}
-	for _, thread := range t.report.Threads(p) {
+	for i, thread := range t.report.Threads(p) {
 		text := join(", ", thread.Name, doing(thread.State, thread.Call))
 		if thread.Idle {
 			text += ", an idle helper"
 		}
-		if i := slices.IndexFunc(p.Threads, func(read snapshot.Thread) bool { return read.TID == thread.TID }); i >= 0 {
-			text = join(", ", text, blockText(p.Threads[i].Block))
-		}
-		k := key{stackKey(thread.Frames), printable(text)}
+		read := p.Threads[i]
+		k := key{stackKey(thread.Frames), printable(join(", ", text, blockText(read.Block))), earlyEnd(read, len(thread.Frames))}
 		if ids[k] == nil {
 			order, frames[k] = append(order, k), printableCopy(thread.Frames)
 		}
@@ -164,7 +167,24 @@ func (t terminal) threads(p *snapshot.Process) {
 		tids := ranges.Of(ids[k]...).Minus(ranges.Of(0))
 		t.paragraphs(paragraph{indent: "  ", text: join(", ", name, after("tid ", shortRanks(tids, sentenceRoom))) + ": " + k.text})
 		t.stack(frames[k])
+		if k.end != "" {
+			t.lines("    The stack is incomplete: " + printable(string(k.end)) + ".")
+		}
 	}
+}
+
+// earlyEnd says why a thread's stack of so many frames lacks its outer ones, if it does.
+func earlyEnd(thread snapshot.Thread, frames int) snapshot.End {
+	for _, sample := range slices.Backward(thread.Samples) {
+		if sample.Stack == nil || len(sample.Stack.Frames) != frames {
+			continue
+		}
+		if sample.Stack.End != snapshot.EndOutermost {
+			return sample.Stack.End
+		}
+		break
+	}
+	return ""
 }
 
 func blockText(b *snapshot.Block) string {
@@ -172,5 +192,9 @@ func blockText(b *snapshot.Block) string {
 		return ""
 	}
 	owner := join(" ", numbered("", b.Owner), b.OwnerName)
-	return join(", ", join(" ", after("in ", b.Syscall), after("on ", string(b.Kind)), b.Path), after("owner ", owner))
+	object := join(" ", string(b.Kind), b.Path)
+	if strings.HasPrefix(b.Path, string(b.Kind)+":") {
+		object = b.Path // the kernel's "pipe:[4711]"
+	}
+	return join(", ", join(" ", after("in ", b.Syscall), after("on ", object)), after("owner ", owner))
 }

@@ -217,11 +217,11 @@ func TestRank(t *testing.T) {
 	p.Progress = []snapshot.Measure{{Test: snapshot.ReturnBreakpoint, Outcome: snapshot.Refused}}
 	p.Threads = append(p.Threads, snapshot.Thread{
 		TID: 77, Name: "writer", Block: &snapshot.Block{Kind: snapshot.OnPipe, Syscall: "write", Path: "/run/fifo"},
-		Samples: []snapshot.Sample{{State: snapshot.Sleeping, Stack: &snapshot.Stack{Frames: []*snapshot.Frame{{Function: "drain"}}}}},
+		Samples: []snapshot.Sample{{State: snapshot.Sleeping, Stack: &snapshot.Stack{Frames: []*snapshot.Frame{{Function: "drain"}}, End: snapshot.EndNoRule}}},
 	})
 	wantAll(t, render(t, "text", r, Options{Rank: new(8)}), "rank 8 on node3, pid 1008: blocked in MPI_Send", "In the same place: rank 0",
 		"Waits: MPI_Send to rank 16, tag 0, on io of ranks 8,16", "Posted: MPI_Irecv from any rank", "refused to show whether its call returned",
-		"#0  opal_progress", "io::Client::enrol /build/src/client.cpp:212", "tid 77: writer", "/run/fifo", "#0  drain")
+		"#0  opal_progress", "io::Client::enrol /build/src/client.cpp:212", "tid 77: writer", "/run/fifo", "#0  drain\n    The stack is incomplete: no unwind information.")
 
 	r.Missing = []analyze.Missing{{Ranks: ranges.Of(17), Reason: "node9 is silent"}}
 	for rank, want := range map[int]string{17: "rank 17 was not read: node9 is silent", 18: "there is no rank 18: the report has ranks 0-16"} {

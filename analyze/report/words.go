@@ -128,10 +128,17 @@ func waitText(w analyze.Wait, room int) string {
 		tag = "any tag"
 	}
 	way := cmp.Or(map[string]string{"send": "to ", "receive": "from ", "probe": "from "}[w.Direction], "with ")
-	comm := join(" of ", w.Comm, namedRanks(w.Members, room))
+	comm := w.Comm
+	if !w.Members.IsZero() {
+		comm = cmp.Or(comm, "a communicator") + " of " + namedRanks(w.Members, room)
+	}
+	size := ""
+	if w.Bytes != nil {
+		size = count(*w.Bytes, "byte")
+	}
 	return join(", ", join(" ", w.Call, after(way, peer)), tag, value("root ", w.Root), value("count ", w.Count),
-		after("of ", w.DataType), value("bytes ", w.Bytes), after("on ", comm), value("non-blocking collective ", w.Sequence),
-		after("begun by ", originText(w.BegunBy)), after("awaits ", namedRanks(w.Awaited, room)), after("group of ", namedRanks(w.Group, room)))
+		after("type ", w.DataType), size, after("on ", comm), value("non-blocking collective number ", w.Sequence),
+		after("begun by ", originText(w.BegunBy)), after("awaits ", namedRanks(w.Awaited, room)), after("with the group of ", namedRanks(w.Group, room)))
 }
 
 func originText(origins []analyze.Origin) string {
