@@ -41,3 +41,12 @@ const HandledSignal FactName = "handled-signal"
 
 // UncaughtException is the fact of a process that names the type of the exception which ended its Python program.
 const UncaughtException FactName = "uncaught-exception"
+
+// TorchGroup is the fact of a process that says whether it has called PyTorch's init_process_group.
+const TorchGroup FactName = "torch-group"
+
+// The values of TorchGroup.
+const (
+	Joined   = "joined"
+	Unjoined = "unjoined"
+)

@@ -128,6 +128,7 @@ const (
 	OnMutex      BlockKind = "mutex"
 	OnGIL        BlockKind = "gil"         // Python's; its holder is the Owner
 	OnPythonLock BlockKind = "python-lock" // which its queues, events and joins are made of
+	OnLoader     BlockKind = "data-loader" // PyTorch's; the Owner is a worker, whose main thread is among the rank's
 	OnKernel     BlockKind = "kernel"      // an uninterruptible wait for something that has no name
 )
 

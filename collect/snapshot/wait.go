@@ -10,7 +10,7 @@ import (
 // has several, which share TID and Call.
 type Wait struct {
 	TID       int
-	Call      string // the application's call, in its C spelling
+	Call      string // the application's call, in its C spelling, or its operation of PyTorch
 	Direction Direction
 	// Any says that the call returns when any one of its waits is over.
 	Any bool
@@ -78,6 +78,9 @@ const (
 	CallSite         // the caller's DWARF
 	Printed          // the library wrote it into a log
 )
+
+// DefaultGroup is the name of the Comm that stands for PyTorch's group of all ranks.
+const DefaultGroup = "the default group"
 
 // A Comm is a communicator. Handles differ from rank to rank, and disjoint
 // communicators may share a context id, so it takes Context and Members

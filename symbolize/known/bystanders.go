@@ -25,6 +25,9 @@ var plainHelpers = patterns{"progress_engine", "service_thread_start", "listen_t
 func IsHelperThread(frames []*snapshot.Frame) bool {
 	isLibrarys := func(f *snapshot.Frame) bool { owner := OwnerOf(f); return owner == MPI || owner == Communication }
 	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool {
+		if IsPython(f) {
+			return isPythonHelper(f)
+		}
 		name := undecorated(symbol(f))
 		if !plainHelpers.match(name) {
 			return helpers.match(name)

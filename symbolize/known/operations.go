@@ -183,11 +183,19 @@ func (o Operation) Blocks() bool {
 	return o.Library != ""
 }
 
-// KindOf returns the kind of an MPI call that is given in its C spelling.
-func KindOf(call string) Kind { return Operation{snapshot.MPI, call}.Kind() }
+// Named returns the operation of a wait or a measure: an MPI call in its C spelling, or else one of PyTorch's.
+func Named(call string) Operation {
+	if call == "" || strings.HasPrefix(call, "MPI_") {
+		return Operation{snapshot.MPI, call}
+	}
+	return Operation{snapshot.C10d, call}
+}
+
+// KindOf returns the kind of such a call.
+func KindOf(call string) Kind { return Named(call).Kind() }
 
 // TraitsOf returns the traits of such a call.
-func TraitsOf(call string) Traits { return Operation{snapshot.MPI, call}.Traits() }
+func TraitsOf(call string) Traits { return Named(call).Traits() }
 
 // calls maps the lower-case name of each MPI call, without "mpi_", to its kind.
 var calls = sync.OnceValue(func() map[string]Kind {

@@ -1,6 +1,7 @@
 package known
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -88,7 +89,72 @@ func IsGloo(f *snapshot.Frame) bool {
 	return strings.HasPrefix(f.Function, "gloo::") || f.Module != nil && strings.HasPrefix(stem(f.Module.Path), "libgloo")
 }
 
+// GlooWorks reports whether the frames are in Gloo, and not those of its thread that watches the sockets.
+func GlooWorks(frames []*snapshot.Frame) bool {
+	watches := func(f *snapshot.Frame) bool { return strings.HasSuffix(f.Function, "::Loop::run") }
+	return slices.ContainsFunc(frames, IsGloo) && !slices.ContainsFunc(frames, watches)
+}
+
 // AwaitsGradients reports whether the frames are those of DDP at the end of a backward pass.
 func AwaitsGradients(frames []*snapshot.Frame) bool {
 	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool { return f.Function == reducerWait })
+}
+
+// OperationIn returns the outermost operation of a library other than MPI, and the index of its frame, or -1.
+func OperationIn(frames []*snapshot.Frame) (Operation, int) {
+	for i, f := range slices.Backward(frames) {
+		if f.Function != "" && OwnerOf(f) == Communication {
+			return OperationAt(f), i
+		}
+	}
+	return Operation{}, -1
+}
+
+// LocateWait is Locate for a native stack that may wait in PyTorch or Gloo instead. Call is then that operation.
+func LocateWait(frames []*snapshot.Frame) Site {
+	site := Locate(frames)
+	if site.InMPI {
+		return site
+	}
+	op, i := OperationIn(frames)
+	if op.Library != snapshot.C10d || frames[i].Inlined {
+		return site
+	}
+	return Site{Call: cmp.Or(op.Name, "init_process_group"), Caller: i + 1}
+}
+
+// IsTorchLibrary reports whether a file is PyTorch's binding for Python.
+func IsTorchLibrary(file string) bool { return stem(file) == "libtorch_python" }
+
+// HoldsNCCL reports whether a library is NCCL or RCCL, or the part of PyTorch that may have them linked in.
+func HoldsNCCL(library *snapshot.Module) bool {
+	return patterns{"libnccl", "librccl", "libtorch_cuda", "libtorch_hip"}.match(stem(library.Path))
+}
+
+// LoaderWorker is the name under which the main thread of a DataLoader's worker is recorded among its rank's.
+const LoaderWorker = "DataLoader worker"
+
+// IsWorkerName reports whether the kernel's name of a process is that which a DataLoader gives its workers.
+func IsWorkerName(name string) bool { return name == "pt_data_worker" }
+
+// IsWorkerLoop reports whether a frame is that of the function which such a worker lives in.
+func IsWorkerLoop(f *snapshot.Frame) bool {
+	return f.Function == "_worker_loop" && path.Base(f.File) == "worker.py"
+}
+
+// pythonHelpers are the functions that the service threads of Python's packages live in, with the ends of their paths.
+var pythonHelpers = map[string]string{
+	"_feed": "multiprocessing/queues.py", "_pin_memory_loop": "/pin_memory.py", "_read_thread": "compile_worker/subproc_pool.py",
+	"run": "tqdm/_monitor.py", "_run": "tensorboard/summary/writer/event_file_writer.py", "_serve": "multiprocessing/resource_sharer.py",
+}
+
+func isPythonHelper(f *snapshot.Frame) bool {
+	file, ok := pythonHelpers[f.Function]
+	return ok && strings.HasSuffix(f.File, file)
+}
+
+// AwaitsTask reports whether a worker's frames end with its loop's wait on its queue.
+func AwaitsTask(frames []*snapshot.Frame) bool {
+	i := slices.IndexFunc(frames, IsWorkerLoop)
+	return i > 0 && frames[i-1].Function == "get"
 }

@@ -42,6 +42,11 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if err != nil {
 		return err
 	}
+	// A sampler remembers the threads of its last sample, so the workers have one of their own.
+	workerSampler, err := newSampler(request.Backend, unwinder)
+	if err != nil {
+		return err
+	}
 	found, err := discover.Find(ctx, request.Query())
 	if err != nil {
 		return err
@@ -51,7 +56,7 @@ func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) err
 	if len(found.Processes) > manyRanks {
 		defer debug.SetGCPercent(debug.SetGCPercent(50))
 	}
-	n := &node{host: hostName(request, found), sampler: sampler, unwinder: unwinder, files: newFiles()}
+	n := &node{host: hostName(request, found), sampler: sampler, workerSampler: workerSampler, unwinder: unwinder, files: newFiles()}
 	for _, p := range found.Processes {
 		n.targets = append(n.targets, newTarget(p))
 	}
@@ -88,7 +93,8 @@ type node struct {
 	complete  func(*snapshot.Snapshot) *snapshot.Snapshot // for the last part
 	worker    func(context.Context) string
 
-	wantsValues bool
+	workerSampler sampler
+	wantsValues   bool
 }
 
 // sampleRepeatedly begins with a part that already holds what discovery found.
@@ -103,7 +109,7 @@ func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snap
 		if ctx.Err() != nil {
 			return ctx.Err() // a sample that was cut short would show threads without stacks
 		}
-		tests.Observe(ctx, forProbe(samples), left == 1)
+		tests.Observe(ctx, forProbe(withWorkers(samples)), left == 1)
 		// However slow the sample was, the ranks get time to hit the breakpoints.
 		rest := time.After(max(request.Interval-time.Since(began), request.Interval/2))
 		if err := emit(part); err != nil {
@@ -122,6 +128,9 @@ func (n *node) sampleRepeatedly(ctx context.Context, request Request, part *snap
 		part.Processes = append(part.Processes, n.process(t))
 	}
 	ports := tests.Finish(ctx, part.Processes)
+	for i, t := range n.targets {
+		part.Processes[i].Progress = append(part.Processes[i].Progress, tests.WakeUps(t.workerPIDs())...)
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -146,28 +155,35 @@ func forProbe(samples []*sample) []probe.Process {
 	return processes
 }
 
-// sample adds one sample of every target to the part, and returns the samples that succeeded.
-func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*sample {
+// survey begins a sample of each target, and tells of those for which it cannot.
+func (n *node) survey(ctx context.Context, targets []*target, failed func(*target, error)) []*sample {
 	type input struct {
 		*target
 		last *procfs.Maps
 	}
-	inputs := make([]input, len(n.targets))
-	for i, t := range n.targets {
+	inputs := make([]input, len(targets))
+	for i, t := range targets {
 		inputs[i] = input{t, t.space}
 	}
 	var samples []*sample
 	for i, r := range bounded.Each(ctx, bounded.Patience, inputs, func(in input) (*sample, error) { return in.survey(in.last) }) {
 		if r.Err != nil {
-			n.drop(part, n.targets[i], r.Err)
+			failed(targets[i], r.Err)
 			continue
 		}
 		n.updateView(ctx, r.Value)
 		samples = append(samples, r.Value)
 	}
+	return samples
+}
 
+// sample adds one sample of every target to the part, and returns the samples that succeeded.
+func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*sample {
+	samples := n.survey(ctx, n.targets, func(t *target, err error) { n.drop(part, t, err) })
 	n.sampler.sample(ctx, samples)
 	n.inspect(ctx, samples)
+	numberSpawned(part, samples)
+	samples = slices.DeleteFunc(samples, func(ps *sample) bool { return ps.dropped })
 	for _, ps := range samples {
 		for _, text := range append(ps.found.Warnings, ps.warning) {
 			if warning := n.host + ": " + text; text != "" && !slices.Contains(part.Warnings, warning) {
@@ -191,6 +207,7 @@ func (n *node) sample(ctx context.Context, part *snapshot.Snapshot) []*sample {
 	n.targets = slices.DeleteFunc(n.targets, func(t *target) bool { return t.dropped })
 
 	findBlocks(ctx, samples)
+	n.followWorkers(ctx, samples)
 	for i, r := range bounded.Each(ctx, analysisLimit, samples, n.program) {
 		part.Processes = append(part.Processes, n.record(samples[i], n.shared.Program(r.Value)))
 	}
@@ -225,13 +242,18 @@ func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
 	p.Facts, p.Waits = append(ps.handledSignal(), ps.found.ProcessFacts...), ps.found.Waits
 	p.Queues = ps.found.Queues
 	for _, th := range ps.threads {
-		p.Threads = append(p.Threads, snapshot.Thread{
-			TID: th.tid, Name: th.name, Block: th.block,
-			Samples: []snapshot.Sample{{Stack: th.stack, CPU: th.cpu, State: th.state}},
-		})
-		ps.found.Show(&p.Threads[len(p.Threads)-1])
+		p.Threads = append(p.Threads, ps.show(th))
+	}
+	for _, ws := range ps.awaited {
+		p.Threads = append(p.Threads, n.workerThread(ws))
 	}
 	return p
+}
+
+func (ps *sample) show(th *thread) snapshot.Thread {
+	t := snapshot.Thread{TID: th.tid, Name: th.name, Block: th.block, Samples: []snapshot.Sample{{Stack: th.stack, CPU: th.cpu, State: th.state}}}
+	ps.found.Show(&t)
+	return t
 }
 
 // drop ends the sampling of a target, and says why in the part.

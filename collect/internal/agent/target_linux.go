@@ -33,7 +33,8 @@ type target struct {
 	view    *view
 	sampled bool // it is in a part that was emitted
 	series  values.Series
-	dropped bool // it has ended, or cannot be read
+	dropped bool            // it has ended, cannot be read, or is no rank after all
+	workers map[int]*target // of its DataLoaders that it has waited for, by their pids as it sees them
 }
 
 func newTarget(p discover.Process) *target {
@@ -69,7 +70,8 @@ type sample struct {
 	threads    []*thread // the main one first
 	warning    string    // from the sampler, about stacks that are lacking or incomplete
 	found      inspect.Result
-	err        error // why the process could not be read
+	awaited    []*sample // the workers that it waits for
+	err        error     // why the process could not be read
 }
 
 // A thread is one sample of one thread.

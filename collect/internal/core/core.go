@@ -174,6 +174,9 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 		found.Show(&p.Threads[i])
 	}
 	p.Facts = append(p.Facts, found.ProcessFacts...)
+	if torch := found.Torch; p.Rank == snapshot.NoRank && torch != nil && torch.Size > 0 {
+		p.Rank = torch.Rank
+	}
 	for _, text := range found.Warnings {
 		r.remark(name, p, false, text)
 	}

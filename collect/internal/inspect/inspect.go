@@ -11,6 +11,7 @@ import (
 	"hangdump/collect/internal/inspect/mem"
 	"hangdump/collect/internal/inspect/mpi"
 	"hangdump/collect/internal/inspect/mpi/objects"
+	"hangdump/collect/internal/inspect/python"
 	"hangdump/collect/internal/inspect/values"
 	"hangdump/collect/internal/memo"
 	"hangdump/collect/internal/unwind"
@@ -55,13 +56,14 @@ type Result struct {
 
 	ProcessFacts []snapshot.Fact
 	Python       map[int]*PythonThread // by thread id
+	Torch        *python.Torch         // nil without torch.distributed
 	Values       []values.Found
 	Warnings     []string
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
 var readers = []func(*Inspector, *Process, *Result){
-	nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readValues, readPythonValues,
+	nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readTorch, readValues, readPythonValues,
 }
 
 // An Inspector holds the work that processes with the same binaries share.

@@ -16,6 +16,11 @@ type PythonThread struct {
 	// Stack is the one to show, with Python's frames in the place of the interpreter's.
 	Stack *snapshot.Stack
 	Block *snapshot.Block // the GIL or a lock of Python's, if it sleeps on one
+	// Worker is the pid, as the process sees it, of the DataLoader's worker that it waits for.
+	Worker int
+	// Spawned says that it runs below mp.spawn, which has given it the Index.
+	Spawned bool
+	Index   int
 }
 
 // Show gives a thread of the snapshot its Python frames and name.

@@ -171,6 +171,16 @@ func (t *Tests) Finish(ctx context.Context, processes []snapshot.Process) []snap
 	return ports
 }
 
+// WakeUps returns that measure of the main threads of processes that were observed, and are no ranks.
+func (t *Tests) WakeUps(pids []int) (measures []snapshot.Measure) {
+	for _, pid := range pids {
+		if w := t.sleepers[pid][pid]; w != nil {
+			measures = append(measures, w.measure())
+		}
+	}
+	return measures
+}
+
 // Close frees the breakpoints that Finish has not.
 func (t *Tests) Close() {
 	for _, watches := range t.threads {

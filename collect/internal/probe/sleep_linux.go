@@ -121,10 +121,10 @@ func (th *Thread) lastingSleep() bool {
 
 // isLasting reports whether a system call has no timeout, or is a long sleep.
 func isLasting(call procfs.Syscall, memory procfs.Memory) bool {
-	isLong := func(timespec uint64) bool {
+	isLong := func(timespec uint64, since int64) bool {
 		var seconds [8]byte
 		_, err := memory.ReadAt(seconds[:], int64(timespec))
-		return err == nil && binary.NativeEndian.Uint64(seconds[:]) >= uint64(longSleep/time.Second)
+		return err == nil && binary.NativeEndian.Uint64(seconds[:]) >= uint64(since)+uint64(longSleep/time.Second)
 	}
 	if !call.Asleep {
 		return false
@@ -137,9 +137,16 @@ func isLasting(call procfs.Syscall, memory procfs.Memory) bool {
 	}
 	switch call.Number {
 	case unix.SYS_NANOSLEEP:
-		return isLong(call.Args[0])
+		return isLong(call.Args[0], 0)
 	case unix.SYS_CLOCK_NANOSLEEP:
-		return call.Args[1]&unix.TIMER_ABSTIME == 0 && isLong(call.Args[2])
+		if call.Args[1]&unix.TIMER_ABSTIME == 0 {
+			return isLong(call.Args[2], 0)
+		}
+		// Python's time.sleep names the moment of its end, by a clock that a time namespace can shift.
+		var now unix.Timespec
+		sameClock := procfs.Process(int(memory)).Link("ns/time") == procfs.Dir("/proc/self").Link("ns/time")
+		return sameClock && call.Args[0] == unix.CLOCK_MONOTONIC && unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) == nil &&
+			isLong(call.Args[2], now.Sec)
 	}
 	return call.Number != unix.SYS_RESTART_SYSCALL
 }

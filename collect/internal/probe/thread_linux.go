@@ -63,7 +63,7 @@ type threadWatch struct {
 func (w *threadWatch) observe(th *Thread) {
 	var site known.Site
 	if th.Stack != nil {
-		site = known.Locate(th.Stack.Frames)
+		site = known.LocateWait(th.Stack.Frames)
 	}
 	halted := !slices.Contains([]snapshot.State{snapshot.Running, snapshot.Sleeping, snapshot.Uninterruptible}, th.State)
 	for _, armed := range w.armed() {

@@ -10,6 +10,7 @@ import (
 	"hangdump/collect/internal/bounded"
 	"hangdump/collect/internal/procfs"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // findWakers looks for what could set a rank going again without any other rank:
@@ -55,11 +56,13 @@ func countTimers(process procfs.Dir) uint64 {
 	return uint64(posix + bits.OnesCount64(process.Mask("SigCgt")&suspect))
 }
 
+// childrenByParent leaves out the workers of DataLoaders, which wake by their clocks and can release
+// only a rank that waits for them. That one's worker is sampled.
 func childrenByParent() (map[int][]int, error) {
 	pids, err := procfs.Dir("/proc").Numbers("")
 	children := map[int][]int{}
 	for _, pid := range pids {
-		if stat, err := procfs.Process(pid).Stat(); err == nil && stat.State != snapshot.Zombie {
+		if stat, err := procfs.Process(pid).Stat(); err == nil && stat.State != snapshot.Zombie && !known.IsWorkerName(stat.Name) {
 			children[stat.Parent] = append(children[stat.Parent], pid)
 		}
 	}

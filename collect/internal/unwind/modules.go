@@ -22,3 +22,8 @@ func (p *Process) Program(executable string, matches func(path string) bool) (mo
 	}
 	return modules
 }
+
+// Maps reports whether the process has a file mapped whose path matches. It opens none.
+func (p *Process) Maps(matches func(path string) bool) bool {
+	return slices.ContainsFunc(p.maps, func(m Mapping) bool { return matches(m.Path) })
+}

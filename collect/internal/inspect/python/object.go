@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"unicode/utf8"
 
 	"hangdump/collect/internal/inspect/mem"
 )
@@ -135,9 +136,22 @@ func (in *interpreter) objects(address uint64, n int) []Object {
 }
 
 // Items yields the entries of a dict whose keys are strings.
-func (o Object) Items() iter.Seq2[string, Object] {
+func (o Object) Items() iter.Seq2[string, Object] { return named(o.pairs()) }
+
+func named(pairs iter.Seq2[Object, Object]) iter.Seq2[string, Object] {
+	return func(yield func(string, Object) bool) {
+		for key, value := range pairs {
+			if name := key.Text(); name != "" && !yield(name, value) {
+				return
+			}
+		}
+	}
+}
+
+// pairs yields the keys and values of a dict.
+func (o Object) pairs() iter.Seq2[Object, Object] {
 	if o.TypeName() != "dict" {
-		return func(func(string, Object) bool) {}
+		return func(func(Object, Object) bool) {}
 	}
 	values := o.word(dictValuesAt)
 	if values != 0 && o.in.minor >= 13 {
@@ -148,7 +162,7 @@ func (o Object) Items() iter.Seq2[string, Object] {
 
 // entries yields those of a dict's keys object. Instances of one class share their
 // keys, and then each has its values in an array of its own.
-func (in *interpreter) entries(keys, values uint64) iter.Seq2[string, Object] {
+func (in *interpreter) entries(keys, values uint64) iter.Seq2[Object, Object] {
 	header := in.r.Read(keys, 40)
 	var first, count uint64
 	words := 3 // a hash, a key and a value
@@ -164,14 +178,14 @@ func (in *interpreter) entries(keys, values uint64) iter.Seq2[string, Object] {
 	case slots <= math.MaxUint16:
 		first, count = 40+2*slots, header.Word(32)
 	}
-	return func(yield func(string, Object) bool) {
+	return func(yield func(Object, Object) bool) {
 		table := in.objects(keys+first, words*int(min(count, mostEntries)))
 		for i := range len(table) / words {
 			key, value := table[(i+1)*words-2], table[(i+1)*words-1]
 			if values != 0 {
 				value = Object{in, in.r.Word(values + 8*uint64(i))}
 			}
-			if name := key.Text(); name != "" && value.address != 0 && !yield(name, value) {
+			if value.address != 0 && !yield(key, value) {
 				return
 			}
 		}
@@ -179,7 +193,18 @@ func (in *interpreter) entries(keys, values uint64) iter.Seq2[string, Object] {
 }
 
 // Item returns a dict's value for a key.
-func (o Object) Item(key string) Object { return find(o.Items(), key) }
+func (o Object) Item(key string) Object { return findKey(o.pairs(), key) }
+
+// findKey reads only the keys of the right length, since a dict may have thousands.
+func findKey(pairs iter.Seq2[Object, Object], name string) Object {
+	length := uint64(utf8.RuneCountInString(name))
+	for key, value := range pairs {
+		if key.in != nil && key.word(sizeAt) == length && key.Text() == name {
+			return value
+		}
+	}
+	return Object{}
+}
 
 func find(entries iter.Seq2[string, Object], key string) Object {
 	for name, value := range entries {
@@ -219,5 +244,48 @@ func (o Object) Attribute(name string) Object {
 	if values == 0 {
 		return Object{}
 	}
-	return find(o.in.entries(class.word(o.in.cachedKeys), values), name)
+	return findKey(o.in.entries(class.word(o.in.cachedKeys), values), name)
+}
+
+// IsNone reports whether the object is None.
+func (o Object) IsNone() bool { return o.TypeName() == "NoneType" }
+
+// length returns that of a dict, or 0.
+func (o Object) length() int {
+	const largest = 1 << 24
+	if o.TypeName() != "dict" || o.word(sizeAt) > largest {
+		return 0
+	}
+	return int(o.word(sizeAt))
+}
+
+// valueOf returns a dict's value for a key that is this very object.
+func (o Object) valueOf(key Object) Object {
+	for other, value := range o.pairs() {
+		if other.address == key.address {
+			return value
+		}
+	}
+	return Object{}
+}
+
+// element returns one of a tuple or a list.
+func (o Object) element(i int) Object {
+	const listItemsAt = 24
+	name := o.TypeName()
+	switch {
+	case name != "tuple" && name != "list" || i < 0 || uint64(i) >= o.word(sizeAt):
+		return Object{}
+	case name == "list":
+		return o.field(listItemsAt).field(8 * i)
+	}
+	return o.field(o.in.tupleItems + 8*i)
+}
+
+func (o Object) moduleDict() Object {
+	const dictAt = 16
+	if o.TypeName() != "module" {
+		return Object{}
+	}
+	return o.field(dictAt)
 }
