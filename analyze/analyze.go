@@ -40,7 +40,7 @@ func Run(s *snapshot.Snapshot) *Report {
 	for i, w := range worlds {
 		for _, f := range w.findings {
 			if i == 0 || w.Live || w.failed() {
-				r.Findings = append(r.Findings, finding(f, w.name))
+				r.Findings = append(r.Findings, finding(f, w))
 			}
 		}
 		job.Together(func() { r.addWaits(w) }, func() {
@@ -52,7 +52,7 @@ func Run(s *snapshot.Snapshot) *Report {
 		r.addUnreceived(w)
 		r.Warnings = append(r.Warnings, explain.Warnings(w.Scene)...)
 		if w.Ambiguous && w.Live {
-			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one MPI world; give one job or launcher at a time.")
+			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one job; give one job or launcher at a time.")
 		}
 	}
 	for _, m := range s.Missing {
@@ -114,10 +114,15 @@ func (w judged) failed() bool {
 	return kind != Progressing && (kind != Unknown || !w.Live && len(w.Events) > 0)
 }
 
-func finding(f verdict.Verdict, world string) Finding {
+func finding(f verdict.Verdict, w judged) Finding {
 	call, operation, library := namesOf(f.Operation)
+	for _, class := range w.Classes {
+		if f.Operation.Library == snapshot.C10d && class.Sample.Operation() == f.Operation {
+			library = cmp.Or(backEnd(class.Sample, w.Paths), library)
+		}
+	}
 	return Finding{
-		Kind: f.Kind, Confidence: f.Confidence, World: world, Summary: f.Summary, Call: call, Operation: operation, Library: library,
+		Kind: f.Kind, Confidence: f.Confidence, World: w.name, Summary: f.Summary, Call: call, Operation: operation, Library: library,
 		Suspects: f.Suspects, Hosts: ranges.FoldHosts(f.Hosts),
 		Evidence: words.Sentences(f.Text.Evidence), Next: words.Sentences(f.Text.Next),
 	}

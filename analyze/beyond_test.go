@@ -82,7 +82,7 @@ func TestWaitsBeyondMPI(t *testing.T) {
 		{"NCCL, without ranks", "stuck-in-call possible", "blocked", "wait in ncclAllReduce", unranked(jobOf(nccl(), nccl()))},
 		{"PyTorch", "straggler possible 0", "gpu blocked", "called in log (train.py:9)", jobOf(item(), reduce(), reduce())},
 		{"torch.distributed", "stuck-in-call possible", "blocked", "in all_reduce at train.py:12", jobOf(reduce(), reduce())},
-		{"PyTorch's own threads", "straggler possible 0", "sleeping blocked", "and sleeps in nanosleep", jobOf(sleeping().beside(gloo), reduce(), reduce())},
+		{"PyTorch's own threads", "straggler possible 0", "sleeping blocked", ") sleeps in nanosleep", jobOf(sleeping().beside(gloo), reduce(), reduce())},
 		{"two lines of one Python function", "unknown possible", "sleeping", "Rank 1 sleeps in nanosleep, called in step (t.py:7)", jobOf(
 			asleep(at("nanosleep step@t.py:5")), asleep(at("nanosleep step@t.py:7")),
 		)},

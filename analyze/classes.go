@@ -42,6 +42,7 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 			class.Program = m.ProgramName()
 		}
 		class.Call, class.Operation, class.Library = namesOf(m.Operation())
+		class.Library = cmp.Or(backEnd(m, w.Paths), class.Library)
 		if call := m.Path.Beneath; call != nil {
 			class.Call, class.Operation, class.Library = namesOf(call.Operation)
 		}
@@ -56,6 +57,14 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 		index[c], r.Classes = len(r.Classes), append(r.Classes, class)
 	}
 	return index
+}
+
+// backEnd returns "gloo" if that is seen at work for the member's operation of PyTorch, and else "".
+func backEnd(m *job.Member, paths *job.Paths) string {
+	if m.Operation().Library == snapshot.C10d && slices.ContainsFunc(m.Threads(paths), func(t job.Thread) bool { return known.GlooWorks(t.Path.Frames) }) {
+		return strings.ToLower(string(snapshot.Gloo))
+	}
+	return ""
 }
 
 // namesOf gives an operation's fields of the report.

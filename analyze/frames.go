@@ -105,6 +105,9 @@ func role(p *job.Path, i int) Role {
 	if p.Frames[i] == p.Entry() && p.Owners[i] == p.Within {
 		return RoleLibrary
 	}
+	if owner := p.Owners[i]; owner == known.Communication && known.OperationAt(p.Frames[i]).Library == snapshot.C10d {
+		return RoleInternal // how PyTorch waits within that operation
+	}
 	if outer := i + 1; outer == len(p.Frames) || outer >= p.Own && p.Owners[outer] == known.Application || p.Owners[outer] == known.Interpreter {
 		return RoleLibrary
 	}

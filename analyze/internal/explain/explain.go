@@ -17,6 +17,7 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	notePrograms,
 	noteTeam,
 	notePackage,
+	noteTraining,
 	noteInside,
 	noteWindow,
 	noteHeldLock,

@@ -68,7 +68,7 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 		if here := frame(i, shared); here.Line > 0 {
 			place = " at " + words.Spot(here)
 		}
-		callee := side[0].Call()
+		callee := side[0].Operation().Name
 		if next := frame(i, shared+1); next != nil {
 			if next.Function == "" && trails[i][shared] < p.Own {
 				return // an offset in a library tells its user nothing

@@ -64,6 +64,9 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 	if situation.MPI == known.NCCLLayer || release == "" {
 		release = string(situation.MPI)
 	}
+	if release == "" && !s.HasMPI() {
+		return
+	}
 	text := "The job runs on " + cmp.Or(release, "an MPI that was not identified")
 	if transport := cmp.Or(names(situation.Transports), snapshot.Lookup(s.program().Facts, snapshot.MPITransport)); transport != "" {
 		text += ", over " + transport
@@ -145,7 +148,5 @@ func noteInstallations(s scene, f verdict.Verdict, t *words.Text) {
 		t.Urge("Fix LD_LIBRARY_PATH or the loaded modules, so that `ldd` shows one MPI.")
 	case len(s.Members) > 0 && hasMPI(s.Members[0]):
 		t.Say("The loaded MPI libraries are all of one installation.")
-	case f.Kind == verdict.Spin:
-		t.Say("No MPI library is loaded, so mixed installations are not the cause.")
 	}
 }

@@ -102,7 +102,7 @@ func (m *Member) readBreakpoint(measure *snapshot.Measure) {
 func (m *Member) readLatest(measure *snapshot.Measure) {
 	switch measure.Test {
 	case snapshot.SharedPages, snapshot.TCPBytes:
-		m.Traffic = m.Traffic || measure.Count > 0
+		m.Traffic = m.Traffic || measure.Count > 0 && !m.onlyKeepsAlive(measure)
 	case snapshot.RDMAPackets:
 		m.RDMA = IsTransfer(measure.Count, measure.Window)
 		m.Traffic = m.Traffic || m.RDMA

@@ -153,6 +153,7 @@ func (ps *Paths) memberSince(p *snapshot.Process, from int, hitsCount bool) Memb
 	if m.Moved && hitsCount {
 		m.restedAt = max(m.restedAt, m.lastHit(), m.From)
 	}
+	m.Proven = m.Proven || m.sleptThrough()
 	m.readCall()
 	m.judged = !m.bystander() && !m.ended()
 	return m
@@ -178,6 +179,9 @@ func (m *Member) readThreads(ps *Paths) {
 		weight := t.weight()
 		if i == 0 && p.Origin == snapshot.Core && p.Signal != "" && t.Path.Own < len(t.Path.Frames) && !t.Idle {
 			weight = math.MaxInt // a core's first thread took its signal
+		}
+		if t.Name == known.LoaderWorker { // it is another process
+			weight = 0
 		}
 		if weight > best {
 			best, m.Thread = weight, t

@@ -141,6 +141,10 @@ func (ps *Paths) Thread(p *snapshot.Process, index, from int) Thread {
 	if t.State == Running && t.OnPythonsLock() && oneLine {
 		t.State = Sleeping
 	}
+	// It may do so in the Python code of an operation, and then waits for no rank.
+	if t.State == Blocked && t.Block != nil && t.Block.Kind == snapshot.OnGIL && !t.Path.InMPI {
+		t.State = Sleeping
+	}
 	// Whether its CPU spins or sleeps meanwhile is only the driver's choice.
 	if latest != nil && !offGPU && t.State != Stopped && last.State != snapshot.Zombie {
 		t.State = OnGPU
@@ -217,7 +221,7 @@ func (t *Thread) onIO(kernel snapshot.State) bool {
 		return kernel == snapshot.Uninterruptible
 	}
 	switch t.Block.Kind {
-	case snapshot.OnMutex, snapshot.OnFileLock, snapshot.OnGIL, snapshot.OnPythonLock:
+	case snapshot.OnMutex, snapshot.OnFileLock, snapshot.OnGIL, snapshot.OnPythonLock, snapshot.OnLoader:
 		return false
 	case snapshot.OnFile, snapshot.OnKernel:
 		return true

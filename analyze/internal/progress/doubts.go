@@ -47,9 +47,11 @@ var wakers = []doubtRow{
 	{Possible, "has a child process that is at work", when(func(m *job.Member) bool { return m.ActiveChild })},
 }
 
+const atWork = "may be at work"
+
 // unproven leave a clear pattern as it is, but are no proof.
 var unproven = []doubtRow{
-	{Likely, "may be at work outside MPI", when(func(m *job.Member) bool { return !m.Waiting() })},
+	{Likely, atWork, when(func(m *job.Member) bool { return !m.Waiting() })},
 	{Likely, "has another thread, which may wake", when(func(m *job.Member) bool { return m.Threaded })},
 	{Likely, "has a child process, which may wake", when(func(m *job.Member) bool { return m.Child })},
 	{Likely, "shares memory or sockets that changed", when(func(m *job.Member) bool { return m.Traffic })},
@@ -62,6 +64,8 @@ var unexcluded = []doubtRow{
 	{Certain, "moved while it was watched", when(func(m *job.Member) bool { return m.Settled })},
 	{Certain, "polls in a loop whose code was not read", when(func(m *job.Member) bool { return m.State == job.Polling && m.Loop != job.ClosedLoop })},
 	{Certain, "may only be slow to start", when(func(m *job.Member) bool { return m.Kind() == known.Init })},
+	{Certain, "may give up its wait by a timeout, and go on", (*Assessment).mayTimeOut},
+	{Certain, "has a library's thread that is at work", (*Assessment).hasBusyHelper},
 	{Certain, "may be doing I/O", when(mayDoIO)},
 	{Certain, "may be waiting for another program", (*Assessment).looksOutward},
 	{Certain, "may be copying data inside MPI", (*Assessment).mayCopy},
@@ -77,7 +81,14 @@ func (a *Assessment) firstDoubt(members job.Group, rows []doubtRow) (doubt Doubt
 	if member == nil {
 		return Doubt{}, false
 	}
-	return Doubt{member, rows[index].reason}, true
+	return a.doubt(member, rows[index]), true
+}
+
+func (a *Assessment) doubt(m *job.Member, row doubtRow) Doubt {
+	if row.reason == atWork {
+		return Doubt{m, a.world.Either(atWork+" outside MPI", atWork)}
+	}
+	return Doubt{m, row.reason}
 }
 
 // firstRow makes one pass over the members, of which there may be a million.
@@ -110,7 +121,7 @@ func (a *Assessment) mayStopPolling(m *job.Member) bool {
 
 // isFed reports whether a rank that seems blocked on a pipe, file or socket is in one short call after another.
 func isFed(m *job.Member) bool {
-	return !m.Waiting() && m.Block != nil && !m.OnPythonsLock() && m.SleepOf(m.TID) == job.Woken
+	return !m.Waiting() && m.Block != nil && !m.OnPythonsLock() && m.SleepOf(m.Sleeper()) == job.Woken
 }
 
 // mayTransfer reports whether a waiting rank's data may be on its way, and be much.
@@ -130,7 +141,12 @@ func (a *Assessment) mayTransfer(m *job.Member) bool {
 
 // mayTransferUnseen reports whether such data could take a way that no test counts.
 func (a *Assessment) mayTransferUnseen(m *job.Member) bool {
-	return m.Program != nil && slices.ContainsFunc(m.Program.Libraries, known.MovesDataUnseen) && a.mayTransfer(m)
+	return MovesDataUnseen(m) && a.mayTransfer(m)
+}
+
+// MovesDataUnseen reports whether a rank has a GPU's or a network's library whose traffic no test counts.
+func MovesDataUnseen(m *job.Member) bool {
+	return m.Program != nil && slices.ContainsFunc(m.Program.Libraries, known.MovesDataUnseen)
 }
 
 // mayCopy reports whether a sample caught the library at its own work, which for a

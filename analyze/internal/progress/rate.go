@@ -90,7 +90,7 @@ func (a *Assessment) Rate(c Claim) Rating {
 		if row, member := a.firstRow(c.Ranks, lowering); member != nil {
 			r.Confidence = lesser(r.Confidence, lowering[row].ceiling)
 			if lowering[row].ceiling == Possible {
-				r.Doubt = Doubt{member, lowering[row].reason}
+				r.Doubt = a.doubt(member, lowering[row])
 			}
 		}
 	}
@@ -146,7 +146,10 @@ func keptTheirWaits(g job.Group) bool {
 
 // mayWake reports whether a rank outside MPI runs, or will soon by its own clock.
 func mayWake(m *job.Member) bool {
-	sleep := m.SleepOf(m.TID)
+	sleep := m.SleepOf(m.Sleeper())
+	if m.OnLoader() {
+		return !m.Steady || sleep != job.Lasting
+	}
 	blocked := m.State == job.IO || m.Block != nil
 	return !m.Steady || sleep != job.Lasting && (sleep != job.Unmeasured || !blocked)
 }

@@ -79,7 +79,7 @@ func rootsDiffer(cycle waitfor.Cycle) bool {
 func (s *Scene) deadlockOf(cycles []waitfor.Cycle) finding {
 	steps := cycles[0].Steps
 	f := newFinding(Deadlock, progress.Proof, progress.WaitsFormACycle)
-	f.Operation, f.Cycle = known.Operation{Library: snapshot.MPI, Name: steps[0].Wait.Call}, steps
+	f.Operation, f.Cycle = known.Named(steps[0].Wait.Call), steps
 	var knots job.Group
 	for _, cycle := range cycles {
 		knots = append(knots, cycle.Knot...)

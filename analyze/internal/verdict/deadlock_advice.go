@@ -23,7 +23,12 @@ func remedy(steps []waitfor.Step) string {
 	isRequest := func(w *snapshot.Wait) bool {
 		return (ofKind(known.Wait)(w) || ofKind(known.Poll)(w)) && w.Direction != snapshot.Probe
 	}
+	inTorch := known.Named(steps[0].Wait.Call).Library == snapshot.C10d
 	switch {
+	case inTorch && len(steps) > 1 && all(going(snapshot.Collective)):
+		return "Call the collectives of these groups in the same order on every rank"
+	case inTorch && len(steps) > 1 && !some(going(snapshot.Collective)):
+		return "Each waits before its peer gets to the matching call: let one go first, or begin both with batch_isend_irecv"
 	case some(going(snapshot.Window)):
 		return "End each epoch on a window, with its unlock or its counterpart, before the rank waits for others"
 	case len(steps) == 1:

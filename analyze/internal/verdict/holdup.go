@@ -20,7 +20,11 @@ func holdUp(s *Scene) []finding {
 		suspects, link = outside.Where(s.mayHoldUp()), progress.Guessed
 	}
 	var findings []finding
-	for _, alike := range job.Split(suspects, s.holdKind) {
+	type hold struct {
+		kind     Kind
+		onLoader bool
+	}
+	for _, alike := range job.Split(suspects, func(m *job.Member) hold { return hold{s.holdKind(m), m.OnLoader()} }) {
 		f := newFinding(s.holdKind(alike[0]), progress.Pattern, progress.SuspectsBlocked)
 		f.Link, f.Ranks = link, alike
 		// Many that compute while a few wait is how most programs work.
@@ -28,10 +32,12 @@ func holdUp(s *Scene) []finding {
 			continue
 		}
 		f.blame(alike)
-		switch f.Kind {
-		case IOStall:
+		switch {
+		case alike[0].OnLoader():
+			s.describeLoader(&f)
+		case f.Kind == IOStall:
 			s.describeIO(&f)
-		case LockWait:
+		case f.Kind == LockWait:
 			s.describeLock(&f)
 		default:
 			s.describeStraggler(&f)
@@ -66,6 +72,9 @@ func (s *Scene) mayHoldUp() func(*job.Member) bool {
 // holder returns the thread that shows what holds a process: its main thread,
 // or one that a main thread at a barrier or in a join waits for.
 func (s *Scene) holder(m *job.Member) job.Thread {
+	if worker, read := m.Worker(s.Paths); read && !idleWorker(worker) {
+		return worker
+	}
 	if _, late := m.Team(s.Paths); len(late) > 0 {
 		return late[0]
 	}
@@ -117,6 +126,10 @@ func (s *Scene) describeStraggler(f *finding) {
 				f.Say("%s for its %s, which %s.", words.WhoThere(class[:1], "waits", ""), words.Thread(t), words.ThreadActivity(t, 1))
 				continue
 			}
+			if !s.HasMPI() {
+				f.Say("%s %s.", words.WhoOn(class), words.ThreadActivity(t, class.Count()))
+				continue
+			}
 			where := "outside MPI"
 			if call := t.Path.Beneath; call != nil {
 				where = "in the application's code, called from " + cmp.Or(call.Call, "an MPI call") + ","
@@ -129,8 +142,12 @@ func (s *Scene) describeStraggler(f *finding) {
 	if s.holder(f.Culprits[0]).State == job.OnGPU {
 		f.Advise(gpuAdvice)
 	} else {
-		f.Advise("See why %s not come back to MPI%s.", words.WhoDoes(f.Culprits, "does", "do"), words.StartAt(f.Culprits))
+		f.Advise("See why %s not %s%s.", words.WhoDoes(f.Culprits, "does", "do"), s.Either("come back to MPI", "go on to its next operation"), words.StartAt(f.Culprits))
 	}
+	s.sayMayBeSlow(f)
+}
+
+func (s *Scene) sayMayBeSlow(f *finding) {
 	if s.Live {
 		f.Say("A slow rank and a stuck one look the same in %s.", words.Span(s.Watched))
 		f.Advise("If it may only be slow, collect again in a few minutes and give both snapshots to `hangdump analyze`.")

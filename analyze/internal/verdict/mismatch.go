@@ -68,12 +68,16 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 		comm = nil
 	}
 	mayBeAhead := pool.Any(func(m *job.Member) bool { return m.Has(known.MayLeaveEarly) })
-	partial := comm != nil && mayBeAhead && s.Graph.MembersOf(comm).Len() != len(pool)
+	inTorch := pool[0].InTorch() // where a rank may have begun any collective without waiting for it
+	partial := comm != nil && (mayBeAhead || inTorch) && s.Graph.MembersOf(comm).Len() != len(pool)
 	switch {
 	case comm == nil && differs != whichOperation:
 		return finding{}, false
 	case partial && (differs != whichRoot || !s.stuckInCollectives(comm)):
 		return finding{}, false // one side may only be ahead, and a third rank holds all up
+	case differs == whichOperation && inTorch:
+		// With Gloo, a whole group that waits can only be out of step. A GPU works on while its host waits.
+		return s.differentOperations(sides, comm, pool.Any(progress.MovesDataUnseen)), true
 	case differs == whichOperation:
 		return s.differentOperations(sides, comm, mayBeAhead), true
 	}
@@ -132,7 +136,7 @@ func (s *Scene) differentOperations(sides []job.Group, comm *snapshot.Comm, mayB
 	switch {
 	case comm == nil:
 		f.Link, f.Basis = progress.Guessed, progress.Lead
-		f.Say("Their communicators are not known; on different ones, different collectives are legal.")
+		f.Say("Their %s are not known; on different ones, different collectives are legal.", words.CommKind(sides[0][0])+"s")
 		if len(s.Outside) > 0 || s.Waiters.Any(isFinalizing) {
 			f.Link = progress.Alternative
 		}
@@ -164,13 +168,13 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 		if isNonBlocking(first) && len(all) < s.Graph.MembersOf(s.commOf(first)).Len() {
 			continue // both may be begun, and held up by a third rank
 		}
-		f := s.blameMinority(sides[u], "communicator of "+u.call, nil)
+		f := s.blameMinority(sides[u], words.CommKind(first)+" of "+u.call, nil)
 		if mayLeaveEarly(first) || isNonBlocking(first) {
 			f.Basis = progress.Lead
 		}
 		f.Inescapable = false
-		f.Say("The communicators have the same members, and each side waits for the other.")
-		f.AdviseOn(words.OwnCalls, "Pass the same communicator on every rank, or use them in the same order%s.", words.StartAt(all))
+		f.Say("The %ss have the same members, and each side waits for the other.", words.CommKind(first))
+		f.AdviseOn(words.OwnCalls, "Pass the same %s on every rank, or use them in the same order%s.", words.CommKind(first), words.StartAt(all))
 		findings = append(findings, f)
 	}
 	return findings

@@ -22,7 +22,7 @@ func collectiveName(m *job.Member) string {
 	if w := waitfor.NonBlocking(m); w != nil {
 		return waitfor.Origin(w)
 	}
-	return m.Call()
+	return m.Operation().Name
 }
 
 func sequenceOf(m *job.Member) int64 { return waitfor.First(m).Details().Sequence.Value }
@@ -114,8 +114,8 @@ func (s *Scene) outOfStep(waiting, finished job.Group, comm *snapshot.Comm) (f f
 
 func (s *Scene) orderOfCollectives(sides []job.Group, comm *snapshot.Comm) finding {
 	f := s.blameMinority(sides, "collective", comm)
-	f.AdviseOn(words.OwnCalls, "Every rank must call a communicator's collectives in the same order; %s.",
-		words.Compare(minority(sides), job.LargestFirst(sides)[0]))
+	f.AdviseOn(words.OwnCalls, "Every rank must call a %s's collectives in the same order; %s.",
+		words.CommKind(sides[0][0]), words.Compare(minority(sides), job.LargestFirst(sides)[0]))
 	return f
 }
 

@@ -16,7 +16,7 @@ func progressing(s *Scene) []finding {
 		return nil
 	case progress.CallsReturn:
 		f.Summary = "The job is not hung: it makes progress"
-		f.Say("%s completed MPI calls within %s.", words.Who(s.Movers), words.Span(s.Watched))
+		f.Say("%s completed %s within %s.", words.Who(s.Movers), s.Either("MPI calls", "operations"), words.Span(s.Watched))
 		if len(s.Still) > 0 {
 			f.Summary = words.Sentence(words.WhoDoes(s.Movers, "makes", "make") + " progress, while " + words.WhoDoes(s.Still, "waits", "wait"))
 			f.sayWaiting(s.Waiters)
@@ -32,7 +32,7 @@ func progressing(s *Scene) []finding {
 			f.Say("No waiting call returned in that time, so this may be one long transfer.")
 		}
 	case progress.StacksChange:
-		f.Say("Nothing waits in MPI, and %s moved from function to function.", words.Who(s.Wanderers()))
+		f.Say("Nothing waits %s, and %s moved from function to function.", s.Either("in MPI", "for another process"), words.Who(s.Wanderers()))
 	}
 	f.Advise("If it gives no output, it is slow or in a loop that does not end: check its own step counter, or collect again later and compare.")
 	return []finding{f}
@@ -51,7 +51,7 @@ func spinners(s *Scene) []finding {
 	if culprits[0].OnlyOneSided {
 		f.Say("%s making one-sided calls%s, as a loop does that waits for a flag in a window.", subject, words.Inside(culprits[0].Path))
 	} else {
-		f.Say("%s making MPI calls%s, and these let no other rank make progress.", subject, words.Inside(culprits[0].Path))
+		f.Say("%s making %s%s, and these let no other rank make progress.", subject, s.Either("MPI calls", "calls"), words.Inside(culprits[0].Path))
 	}
 	s.sayVictims(&f, s.Waiters)
 	f.Advise("See what should end that loop, and whether a rank that now waits was to do it%s.", words.StartAt(culprits))

@@ -5,20 +5,31 @@ import (
 	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
+	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
 
-// startup finds ranks in MPI_Init, and those that never joined them.
+func torchGroup(m *job.Member) string { return snapshot.Lookup(m.Facts, snapshot.TorchGroup) }
+
+// startup finds ranks in MPI_Init or init_process_group, and those that never joined them.
 func startup(s *Scene) []finding {
 	starting := s.Waiters.Where(func(m *job.Member) bool { return m.Kind() == known.Init })
-	if len(starting) == 0 || len(s.Movers) > 0 {
+	// With NCCL a rank leaves init_process_group at once, and waits for the others in its first operation.
+	unjoined := s.Outside.Where(func(m *job.Member) bool { return torchGroup(m) == snapshot.Unjoined && s.Graph.Awaited(m) })
+	if len(s.Movers) > 0 || len(starting) == 0 && (len(unjoined) == 0 || !s.Waiters.Any((*job.Member).InTorch)) {
 		return nil
 	}
 	f := newFinding(Startup, progress.Lead, progress.SymptomLasts)
-	f.Summary = "The job is stuck in " + starting[0].Call()
+	f.Operation = known.Named("init_process_group")
+	if len(starting) > 0 {
+		f.Operation = starting[0].Operation()
+	}
+	f.Summary = "The job is stuck in " + f.Operation.Name
 	// Once some are past MPI_Init, a rank outside MPI may be past it too.
 	if len(starting) == len(s.Waiters) {
-		f.blame(s.Outside.Where(func(m *job.Member) bool { return !m.Settled }))
+		f.blame(s.Outside.Where(func(m *job.Member) bool { return !m.Settled && torchGroup(m) != snapshot.Joined }))
+	} else {
+		f.blame(unjoined)
 	}
 	absent := s.Gone
 	if len(s.Silent) > 0 {
@@ -47,7 +58,8 @@ func startup(s *Scene) []finding {
 		f.Advise("See why %s not reach %s%s.", words.WhoDoes(f.Culprits, "does", "do"), f.Operation.Name, words.StartAt(f.Culprits))
 	case f.Suspects.IsZero():
 		f.Say("Nothing shows a rank that did not join; a large job can take minutes to start.")
-		f.Advise("Check that the hosts resolve one another's names and share a network, and that the launcher's PMI (srun --mpi) suits this MPI.")
+		f.Advise("Check that the hosts resolve one another's names and share a network, and that %s.", s.Either(
+			"the launcher's PMI (srun --mpi) suits this MPI", "all ranks have the same MASTER_ADDR, MASTER_PORT and WORLD_SIZE"))
 		f.Advise("Run on each half of the hosts in turn, to find one that breaks the start.")
 	}
 	if !f.Suspects.IsZero() {

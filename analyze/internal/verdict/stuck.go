@@ -22,7 +22,7 @@ func stuckInCall(s *Scene) []finding {
 		everyone = "all ranks wait"
 	}
 	calls := job.Split(s.Waiters, words.Operation)
-	f.Summary = words.Sentence(everyone + " in MPI, and nothing shows a culprit")
+	f.Summary = words.Sentence(everyone + s.Either(" in MPI", " for others") + ", and nothing shows a culprit")
 	if len(calls) == 1 {
 		f.Summary = words.Sentence(everyone + " in " + words.Operation(calls[0][0]) + ", and nothing shows a culprit")
 	}
@@ -41,15 +41,15 @@ func stuckInCall(s *Scene) []finding {
 		f.Advise("Get every rank's stack while the job hangs: `hangdump collect --job ID`.")
 	case s.Waiters.Any(s.Graph.AllMatched):
 		f.Say("The sends and receives of %s match, so their messages should arrive: the transport may be at fault.", words.Who(s.Waiters.Where(s.Graph.AllMatched)))
-		f.Advise("Try another transport, or another release of this MPI.")
+		f.Advise("Try another %s.", s.Either("transport, or another release of this MPI", "network interface or back end"))
 	case len(calls) == 1 && calls[0][0].Kind().IsCollective() && len(sites) > 1:
 		f.Say("They reached it by %s different call paths, which is correct only if those are meant to meet.", words.Number(len(sites)))
 		f.Advise("See that these calls belong together, with the same counts and types; %s.", words.Compare(minority(sites), job.LargestFirst(sites)[0]))
 	case len(calls) == 1 && calls[0][0].Kind().IsCollective() && f.Transport:
 		f.Advise("Check that all give it the same counts and types; if so, try another collective algorithm or transport.")
 	case len(calls) == 1 && calls[0][0].Kind().IsCollective():
-		f.Advise("Its arguments could not all be compared; check that the ranks agree on communicator, counts and types.")
-	case s.kin == nil && s.Waiters.Any(waitsAbroad):
+		f.Advise("Its arguments could not all be compared; check that the ranks agree on %s, counts and types.", words.CommKind(calls[0][0]))
+	case s.kin == nil && s.HasMPI() && s.Waiters.Any(waitsAbroad):
 		f.Say("%s on a communicator whose members are not known, as one that reaches a spawned or connected job.",
 			words.WhoDoes(s.Waiters.Where(waitsAbroad), "waits", "wait"))
 		f.Advise("See whether the processes on its other side still run, and whether they ever made the matching call.")

@@ -16,7 +16,7 @@ func unknown(s *Scene) []finding {
 	case len(s.Members) == 0:
 		f.Say("There is no stack of a rank to judge.")
 	case len(s.Waiters) == 0:
-		f.Say("No process that was seen waits in MPI.")
+		f.Say("No process that was seen waits %s.", s.Either("in MPI", "for another"))
 	}
 	for i, class := range job.LargestFirst(s.Outside.ByClass()) {
 		if i < words.MaxListed {

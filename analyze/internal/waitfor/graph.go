@@ -114,7 +114,7 @@ func Awaits(m *job.Member) iter.Seq[*snapshot.Wait] {
 				continue
 			}
 			// A poller may take turns among several calls.
-			if (w.Call == m.Call() || m.State == job.Polling && known.KindOf(w.Call) == known.Poll) && !yield(w) {
+			if (w.Call == m.Operation().Name || m.State == job.Polling && known.KindOf(w.Call) == known.Poll) && !yield(w) {
 				return
 			}
 		}
@@ -209,7 +209,7 @@ func (g *Graph) addComm(c *snapshot.Comm) {
 	if c == nil || g.comms[c] != nil {
 		return
 	}
-	id := worldName
+	id := c.Name
 	if !IsWorld(c) {
 		id = commID(c)
 	}
@@ -234,9 +234,11 @@ func (g *Graph) hub(c *snapshot.Comm, call string, hubs *[]hubKey) (int, bool) {
 
 // addHub leads from a collective to the members that have not entered it. Of
 // those that are missing from one that may be left early, any may be past it
-// already, so one that can go on is taken to be enough.
+// already, so one that can go on is taken to be enough. So it is in PyTorch, where a
+// rank may have begun any collective without waiting for it.
 func (g *Graph) addHub(key hubKey) {
-	n := node{first: int32(len(g.edges)), any: key.call == "" || known.TraitsOf(key.call).Has(known.MayLeaveEarly)}
+	op := known.Named(key.call)
+	n := node{first: int32(len(g.edges)), any: key.call == "" || op.Library == snapshot.C10d || op.Traits().Has(known.MayLeaveEarly)}
 	members := g.MembersOf(key.comm)
 	for rank := range members.Minus(g.world.Gone).Minus(g.world.Unread).All() {
 		m := g.world.Rank(rank)
@@ -259,7 +261,7 @@ func (g *Graph) addHub(key hubKey) {
 }
 
 func entered(m *job.Member, key hubKey) bool {
-	if m.Call() != key.call || m.State != job.Blocked {
+	if m.Operation().Name != key.call || m.State != job.Blocked {
 		return false
 	}
 	w := First(m)

@@ -27,7 +27,7 @@ func SameComm(a, b *snapshot.Comm) Answer {
 	switch {
 	case a == nil || b == nil:
 		return Maybe
-	case a.Name == worldName && b.Name == worldName:
+	case IsWorld(a) && a.Name == b.Name:
 		return Yes
 	case a.Context.Known() && b.Context.Known() && a.Context.Value != b.Context.Value:
 		return No
@@ -162,8 +162,10 @@ func (g *Graph) MembersOf(c *snapshot.Comm) ranges.Set {
 	return c.Members
 }
 
-// IsWorld reports whether a communicator is MPI_COMM_WORLD.
-func IsWorld(c *snapshot.Comm) bool { return c != nil && c.Name == worldName }
+// IsWorld reports whether a communicator is MPI_COMM_WORLD, or PyTorch's default group.
+func IsWorld(c *snapshot.Comm) bool {
+	return c != nil && (c.Name == worldName || c.Name == snapshot.DefaultGroup)
+}
 
 func commID(c *snapshot.Comm) string {
 	return fmt.Sprint(c.Context.Known(), c.Context.Value, c.Members)

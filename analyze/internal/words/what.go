@@ -15,7 +15,7 @@ import (
 // Operation names what a member waits in, whether or not the call is known.
 func Operation(m *job.Member) string {
 	op := m.Operation()
-	return cmp.Or(op.Name, string(op.Library), "MPI")
+	return cmp.Or(op.Name, string(op.Library), "communication")
 }
 
 // Wait gives "MPI_Send(to rank 2, tag 1)", with whatever was read.
@@ -86,6 +86,14 @@ func CommName(c *snapshot.Comm) string {
 		return fmt.Sprintf("communicator %d", c.Context.Value)
 	}
 	return "another communicator"
+}
+
+// CommKind gives what the member's library calls a communicator.
+func CommKind(m *job.Member) string {
+	if m.InTorch() {
+		return "group"
+	}
+	return "communicator"
 }
 
 // Comm is CommName with the members of any but the world.

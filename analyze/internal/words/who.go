@@ -44,11 +44,16 @@ func WhoDoes(g job.Group, one, many string) string {
 
 // WhoThere is whoDoes with the host, where the group is on one.
 func WhoThere(g job.Group, one, many string) string {
+	return WhoOn(g) + " " + Plural(g.Count(), one, many)
+}
+
+// WhoOn is Who with the host, where the group is on one.
+func WhoOn(g job.Group) string {
 	name := Who(g)
 	if hosts := g.Hosts(); len(hosts) == 1 {
 		name += " (" + hosts[0] + ")"
 	}
-	return name + " " + Plural(g.Count(), one, many)
+	return name
 }
 
 // Party gives "rank 3 on node2", or what there is of it, or "".
