@@ -34,7 +34,8 @@ type nodeKey struct {
 
 func draw(w judged, classes map[*job.Class]int) Graph {
 	f := w.findings[0]
-	if f.Suspects.IsZero() {
+	// A culprit without a rank may be any of the suspects, and would be drawn as waiting for itself.
+	if f.Suspects.IsZero() || f.Culprits.Any(func(m *job.Member) bool { return m.Rank == snapshot.NoRank }) {
 		return Graph{}
 	}
 	d := &drawing{classes: classes, nodeOf: make([]int, len(w.Members)), nodes: map[nodeKey]int{}}

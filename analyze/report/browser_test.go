@@ -15,6 +15,7 @@ import (
 
 	"hangdump/analyze"
 	"hangdump/collect/ranges"
+	"hangdump/collect/snapshot"
 )
 
 // A browser is Chromium with no network, driven by real mouse and key events.
@@ -26,7 +27,7 @@ type browser struct {
 func newBrowser(t testing.TB) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(need(t, "chromium")), chromedp.NoSandbox,
 		chromedp.WindowSize(1280, 2000), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
-	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(stop)
@@ -85,10 +86,39 @@ func (b browser) clickMap(rank int, down float64) {
 	b.do(chromedp.MouseClickXY(at.X, at.Y))
 }
 
+func (b browser) status(want string) {
+	b.Helper()
+	b.want(`one("#selection").hidden ? "" : one("#selection [role=status]").textContent`, want)
+}
+
+// search pastes a query, and checks what the page answers.
+func (b browser) search(query, status string) {
+	b.Helper()
+	b.want(`(one("#search").focus(), one("#search").select(), document.activeElement.id)`, "search")
+	if _, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: query}); err != nil {
+		b.Fatal(err)
+	}
+	b.status(status)
+}
+
+// shown returns the text of an element as far as it is not hidden or folded away.
+func (b browser) shown(selector string) string {
+	b.Helper()
+	return evaluate[string](b, fmt.Sprintf(`all(%q).filter(e => e.checkVisibility()).map(e => e.innerText ?? e.textContent).join("\n")`, selector))
+}
+
+// steps returns a function that runs a subtest in one shared browser.
+func steps(t *testing.T) func(string, func(*testing.T, browser)) {
+	shared := newBrowser(t)
+	return func(name string, test func(*testing.T, browser)) {
+		t.Run(name, func(t *testing.T) { test(t, browser{t, shared.ctx}) })
+	}
+}
+
 // selected checks all views: the classes, the graph's nodes and the tree's leaves by their letters, and the map's ranks.
 func (b browser) selected(status, letters, ranks string) {
 	b.Helper()
-	b.want(`one("#selection").hidden ? "" : one("#selection p").textContent`, status)
+	b.status(status)
 	for _, view := range []string{"article.selected .badge", ".node.selected .letter", ".branch.selected .badge"} {
 		b.want(fmt.Sprintf(`all(%q).map(e => e.textContent).sort().join("")`, view), letters)
 	}
@@ -97,28 +127,25 @@ func (b browser) selected(status, letters, ranks string) {
 }
 
 func TestBrowser(t *testing.T) {
-	shared := newBrowser(t)
-	step := func(name string, test func(*testing.T, browser)) {
-		t.Run(name, func(t *testing.T) { test(t, browser{t, shared.ctx}) })
-	}
+	step := steps(t)
 	const allRanks = "0 1 2 3 4 5 6 7 8 9"
-	const server = "rank 9 on node3: class A, polling in MPI_Iprobe"
+	const server = "rank 9 on node3: polling in MPI_Iprobe (class A)"
 
 	step("clicks", func(_ *testing.T, b browser) {
 		b.open(fanIn(10, 4), Options{})
 		b.selected("", "", allRanks)
 		b.click(`article[data-classes="1"] button`)
-		b.selected("class B: 2 processes on 2 hosts", "B", "0 8")
+		b.selected("class B: ranks 0,8 on node1, node3", "B", "0 8")
 		b.click(`.node.cause`)
-		b.selected("rank 9", "A", "9")
+		b.selected(server, "A", "9")
 		b.click(`.branch[data-classes="1 2"] button`)
-		b.selected("2 classes: 9 processes on 3 hosts", "BC", "0 1 2 3 4 5 6 7 8")
+		b.selected("2 classes: ranks 0-8 on node1, node2, node3", "BC", "0 1 2 3 4 5 6 7 8")
 		b.clickMap(9, 0.5)
 		b.selected(server, "A", "9")
 		b.click("#host")
-		b.selected("node3: 2 processes on 1 host", "AB", "8 9")
+		b.selected("ranks 8-9 on node3", "AB", "8 9")
 		b.clickMap(4, -0.2) // the host's name
-		b.selected("node2: 4 processes on 1 host", "C", "4 5 6 7")
+		b.selected("ranks 4-7 on node2", "C", "4 5 6 7")
 		b.click("#clear")
 		b.selected("", "", allRanks)
 	})
@@ -130,10 +157,10 @@ func TestBrowser(t *testing.T) {
 	step("search", func(t *testing.T, b browser) {
 		b.open(fanIn(10, 4), Options{})
 		for query, want := range map[string][3]string{
-			"ENROL":  {`"ENROL": 2 processes on 2 hosts`, "B", "0 8"},
+			"ENROL":  {`"ENROL": ranks 0,8 on node1, node3`, "B", "0 8"},
 			"9":      {server, "A", "9"},
-			"0-1,3":  {"rank 0-1,3: 3 processes on 1 host", "BC", "0 1 3"},
-			"node2":  {"node2: 4 processes on 1 host", "C", "4 5 6 7"},
+			"0-1,3":  {"ranks 0-1,3 on node1", "BC", "0 1 3"},
+			"node2":  {"ranks 4-7 on node2", "C", "4 5 6 7"},
 			"(.*":    {`"(.*": nothing matches`, "", ""},
 			"rank 9": {server, "A", "9"},
 		} {
@@ -151,14 +178,14 @@ func TestBrowser(t *testing.T) {
 	})
 	step("keyboard", func(_ *testing.T, b browser) {
 		b.open(fanIn(10, 4), Options{})
-		b.keys(strings.Repeat(kb.Tab, 3) + kb.Enter)
-		b.selected("rank 9", "A", "9")
+		b.keys(strings.Repeat(kb.Tab, 4) + kb.Enter)
+		b.selected(server, "A", "9")
 		b.keys(strings.Repeat(kb.Tab, 3) + kb.ArrowLeft + kb.Enter)
-		b.selected("rank 8 on node3: class B, blocked in MPI_Send", "B", "8")
+		b.selected("rank 8 on node3: blocked in MPI_Send (class B)", "B", "8")
 		b.keys(kb.PageUp + "h")
-		b.selected("node2: 4 processes on 1 host", "C", "4 5 6 7")
+		b.selected("ranks 4-7 on node2", "C", "4 5 6 7")
 		b.keys(kb.Tab + kb.Enter)
-		b.selected("class A", "A", "9")
+		b.selected(server, "A", "9")
 	})
 	step("light and dark", func(t *testing.T, b browser) {
 		for scheme, want := range map[string][2]string{"light": {"255", "27"}, "dark": {"27", "255"}} {
@@ -180,7 +207,7 @@ func TestBrowser(t *testing.T) {
 		b.clickMap(0, 0.5)
 		b.want(`[all("img").length, all("script").length, performance.getEntriesByType("resource").length]`, "0,2,0")
 		b.want(`document.title`, printable(hostile)+" - hangdump")
-		for _, place := range []string{"h1", ".reasons", "#notes", ".label", ".path", ".stack", ".source", "#tree", "#waits", "#selection"} {
+		for _, place := range []string{"h1", ".reasons", "#notes", ".label", ".path", ".stack", ".source", "#tree", "#waits", "#selection", "#own", ".awaits", "#ticket"} {
 			wantAll(t, evaluate[string](b, fmt.Sprintf("one(%q).textContent", place)), "</script><img src=x")
 		}
 	})
@@ -189,21 +216,30 @@ func TestBrowser(t *testing.T) {
 		r.Missing = []analyze.Missing{{Ranks: ranges.Between(10, 11), Hosts: "node4", Reason: "no answer"}}
 		b.open(r, Options{})
 		b.clickMap(11, 0.5)
-		b.want(`one("#selection p").textContent`, "rank 11 on node4: not read")
+		b.status("rank 11 on node4: could not be read")
 	})
-	step("no ranks", func(_ *testing.T, b browser) {
+	step("no ranks", func(t *testing.T, b browser) {
 		r := fanIn(10, 4)
 		for i := range r.Classes {
-			r.Classes[i].Members = nil
+			r.Classes[i].Ranks = ranges.Set{}
+			for _, p := range r.Classes[i].Members {
+				p.Rank, p.Host = snapshot.NoRank, ""
+			}
+			r.Graph.Nodes[i].Ranks = ranges.Set{}
 		}
 		b.open(r, Options{})
 		b.click(".node.cause")
-		b.want(`all("article.selected .badge").map(e => e.textContent)`, "A")
+		b.want(`all("article.selected .badge, .node.selected .letter").map(e => e.textContent)`, "A,A")
+		b.search("enrol", `"enrol": 2 processes without a known rank`)
+		wantAll(t, b.shown("article > button"), "rank not known", "ranks not known")
 	})
 	step("100,000 ranks", func(_ *testing.T, b browser) {
 		b.open(fanIn(100_000, 128), Options{})
 		b.clickMap(54321, 0.5)
-		b.want(`one("#selection p").textContent`, "rank 54321 on node425: class C, blocked in MPI_Barrier")
+		b.status("rank 54321 on node425: blocked in MPI_Barrier (class C)")
+		b.search("2,711", `rank 2711 on node22: blocked in MPI_Barrier (class C). For several ranks, type "ranks 2,711".`)
+		b.search("ranks 2,711", "ranks 2,711 on node1, node6")
+		b.search("enrol", `"enrol": 12,500 ranks (0,8,...,99992) on 782 hosts`)
 	})
 	step("without JavaScript", func(t *testing.T, b browser) {
 		if _, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true}); err != nil {

@@ -20,7 +20,7 @@ func renderDOT(w *bufio.Writer, r *analyze.Report, options Options) error {
 	fmt.Fprintf(w, "digraph hangdump {\n\tgraph [label=%s, labelloc=t, fontname=Helvetica]\n", dotLabel(`\n`, title...))
 	fmt.Fprintln(w, "\tnode [shape=box, style=\"rounded,filled\", fillcolor=white, fontname=Helvetica, fontsize=11]")
 	fmt.Fprintln(w, "\tedge [fontname=Helvetica, fontsize=10]")
-	if !options.Tree && len(r.Graph.Nodes) > 0 {
+	if !options.Tree && len(r.Graph.Edges) > 0 {
 		dotWaits(w, r)
 	}
 	dotTree(w, r, options.Full)

@@ -21,11 +21,21 @@ const (
 	margin              = 24.0
 )
 
+// What decides whether a picture is shown, or a list in its place.
+const (
+	leastScale       = 0.7 // at which its text can still be read
+	pagePadding      = 80
+	maxPictureHeight = 1400
+)
+
+// The style sheet has a rule for each of these.
+var windowWidths = []int{320, 500, 760, 1000, 1240}
+
 // nodeLines says who a node is, what it does, and where.
 func nodeLines(r *analyze.Report, node analyze.Node, room int) []string {
 	name := namedRanks(node.Ranks, room-len("ranks ")-4) // in bold, beside a badge
 	if node.Class < 0 {
-		return []string{cmp.Or(name, "unknown ranks"), "not seen"}
+		return []string{cmp.Or(name, "unknown ranks"), fate(r.Findings[0].Kind)}
 	}
 	class := r.Classes[node.Class]
 	state := doing(class.State, class.Call)
@@ -62,6 +72,9 @@ type picture struct {
 	Corner        point
 	Width, Height int
 	Dashed        bool // some arrow is
+	// Needs is the narrowest of windowWidths in which it can be read, or 0 if it is too large for any.
+	// In a narrower window the page lists the boxes.
+	Needs int
 
 	graph    analyze.Graph
 	rings    map[int]point // the centre of the ring that a node is on
@@ -74,6 +87,7 @@ type box struct {
 	Cause  bool
 	Class  int
 	Badge  badge
+	Waits  []string // its arrows in words, for the list
 }
 
 type arrow struct {
@@ -83,7 +97,7 @@ type arrow struct {
 }
 
 func drawGraph(r *analyze.Report, badges map[int]badge) *picture {
-	if len(r.Graph.Nodes) == 0 {
+	if len(r.Graph.Edges) == 0 {
 		return nil
 	}
 	p := &picture{graph: r.Graph, rings: map[int]point{}, low: point{math.Inf(1), math.Inf(1)}, top: point{math.Inf(-1), math.Inf(-1)}}
@@ -96,10 +110,25 @@ func drawGraph(r *analyze.Report, badges map[int]badge) *picture {
 	}
 	for _, edge := range r.Graph.Edges {
 		p.connect(edge)
+		p.Boxes[edge.From].Waits = append(p.Boxes[edge.From].Waits, p.arrowText(edge))
 	}
 	p.Corner = p.low.minus(point{margin, margin})
 	p.Width, p.Height = int(p.top.X-p.low.X+2*margin), int(p.top.Y-p.low.Y+2*margin)
+	for _, window := range slices.Backward(windowWidths) {
+		if float64(p.Width)*leastScale <= float64(window-pagePadding) && p.Height <= maxPictureHeight {
+			p.Needs = window
+		}
+	}
 	return p
+}
+
+// arrowText writes "for rank 9: MPI_Send tag 1".
+func (p *picture) arrowText(edge analyze.Edge) string {
+	text := "for " + p.Boxes[edge.To].Lines[0]
+	if edge.Any {
+		text += " or another"
+	}
+	return join(": ", text, edge.Label)
 }
 
 func (p *picture) cover(centre, half point) {

@@ -1,4 +1,3 @@
-"use strict";
 
 // A RankMap draws a tile for each host with a cell for each process. It is a
 // canvas because 100,000 elements would take seconds to lay out.
@@ -38,7 +37,7 @@ class RankMap {
     const {sizes, hosts} = this.job, edge = 10, room = this.width - 2 * edge;
     const gap = label ? 12 : Math.max(3, size - 3);
     const most = sizes.reduce((a, b) => Math.max(a, b));
-    const longest = hosts.reduce((n, host) => Math.max(n, host.length), 4);
+    const longest = hosts.reduce((n, host) => Math.max(n, (host || "host not known").length), 4);
     // Rows of a power of two make the usual strides into stripes.
     const wanted = hosts.length <= 4 ? most : 2 ** Math.ceil(Math.log2(most) / 2);
     const columns = Math.max(1, Math.min(wanted, most, 2 ** Math.floor(Math.log2(room / size))));
@@ -95,7 +94,7 @@ class RankMap {
 
   // tag names the host of a process, where the tiles have no labels.
   tag(pen, process, ink) {
-    const name = this.job.hosts[this.job.host[process]], [x, y] = this.corner(process), width = pen.measureText(name).width + 10;
+    const name = this.job.hosts[this.job.host[process]].slice(0, 64), [x, y] = this.corner(process), width = pen.measureText(name).width + 10;
     if (!name) return;
     const middle = y + this.size / 2, left = x + 24 + width < this.width ? x + 24 : x - 16 - width;
     pen.fillStyle = ink;
@@ -115,14 +114,14 @@ class RankMap {
     pen.textBaseline = "middle";
     pen.fillStyle = pen.strokeStyle = ink;
     pen.font = "12px system-ui, sans-serif";
-    if (this.label) this.tiles.forEach((t, h) => pen.fillText(job.hosts[h] || "unknown host", t.x, t.y + 8, this.tileWidth));
+    if (this.label) this.tiles.forEach((t, h) => pen.fillText(job.hosts[h] || "host not known", t.x, t.y + 8, this.tileWidth));
 
     pen.textAlign = "center";
     const side = size - (size >= 26 ? 3 : size >= 5 ? 1 : 0);
     let loaded; // Changing the pen's colour costs more than drawing a cell, so cells go by class.
     const cell = process => {
       const [x, y] = this.corner(process), colour = this.handlers.colour(job.class[process]);
-      // What was not read is hollow.
+      // What has no stack is hollow.
       if (colour) {
         if (loaded !== colour.hue) pen.fillStyle = loaded = colour.hue;
         pen.fillRect(x, y, side, side);
