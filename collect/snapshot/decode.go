@@ -25,6 +25,7 @@ type decoder struct {
 	programs []*Program
 	comms    []*Comm
 	details  []*WaitDetail
+	routes   []*Route
 	blocks   []*Block
 }
 
@@ -41,6 +42,7 @@ func decode(file *pb.Snapshot, shared *Decoder) (*Snapshot, error) {
 		return &Comm{Name: d.text(c.Name), Context: argOf(int(c.ContextForm), c.Context), Members: d.set(c.Members)}
 	})
 	d.details = mapped(file.WaitDetails, d.waitDetail)
+	d.routes = mapped(file.Routes, d.route)
 	d.blocks = mapped(file.Blocks, d.block)
 	if shared != nil && d.fault == nil {
 		shared.share(d)

@@ -67,6 +67,9 @@ func (d *decoder) getProcesses() []Process {
 		p.Threads = threads.grant(d, c.threads.get())
 		p.Waits = waits.grant(d, c.waits.get())
 		p.Progress = measures.grant(d, c.measures.get())
+		if len(d.routes) > 0 {
+			p.Route = row(d, d.routes, c.route.get())
+		}
 	}
 	return processes
 }

@@ -21,6 +21,7 @@ type encoder struct {
 	programs table[Program, pb.Program]
 	comms    table[Comm, pb.Comm]
 	details  table[WaitDetail, pb.WaitDetail]
+	routes   table[Route, pb.Route]
 	blocks   map[Block]int
 }
 
@@ -60,6 +61,7 @@ func encode(s *Snapshot) *pb.Snapshot {
 	e.stacks = table[Stack, pb.Stack]{rows: &file.Stacks, row: e.stack, canonical: func(s *Stack) *Stack { return shared.Stack(s.Frames, s.End) }}
 	e.programs = table[Program, pb.Program]{rows: &file.Programs, row: e.program, canonical: func(p *Program) *Program { return shared.Program(*p) }}
 	e.comms = table[Comm, pb.Comm]{rows: &file.Comms, row: e.comm, canonical: func(c *Comm) *Comm { return shared.Comm(*c) }}
+	e.routes = table[Route, pb.Route]{rows: &file.Routes, row: e.route, canonical: func(r *Route) *Route { return shared.Route(*r) }}
 	e.details = table[WaitDetail, pb.WaitDetail]{
 		rows: &file.WaitDetails, row: e.waitDetail, canonical: func(d *WaitDetail) *WaitDetail { return shared.WaitDetail(*d) },
 	}
@@ -203,6 +205,10 @@ func (e *encoder) putProcesses(processes []Process) {
 		c.threads.put(len(p.Threads))
 		c.waits.put(len(p.Waits))
 		c.measures.put(len(p.Progress))
+		c.route.put(int(e.routes.ref(p.Route)))
+	}
+	if len(e.file.Routes) == 0 {
+		e.file.Processes.Route = nil
 	}
 }
 

@@ -104,6 +104,9 @@ func (d *Decoder) share(file *decoder) {
 	for i, comm := range file.comms {
 		file.comms[i] = d.shared.Comm(*comm)
 	}
+	for i, route := range file.routes {
+		file.routes[i] = d.shared.Route(*route)
+	}
 	for i, detail := range file.details {
 		file.details[i] = d.shared.WaitDetail(*detail)
 	}

@@ -17,6 +17,7 @@ type Interner struct {
 	programs map[string]*Program
 	comms    map[commKey]*Comm
 	details  map[string]*WaitDetail
+	routes   map[string]*Route
 	key      []byte
 }
 

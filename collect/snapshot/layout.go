@@ -5,13 +5,13 @@ import "hangdump/collect/snapshot/internal/pb"
 // The cursors of each table of columns, for writing and reading alike.
 
 type processColumns struct {
-	world, rank, host, pid, start, origin, program, schedule, detail, threads, waits, measures *column
+	world, rank, host, pid, start, origin, program, schedule, detail, threads, waits, measures, route *column
 }
 
 func (cs *columns) processes(t *pb.Processes) processColumns {
 	return processColumns{
 		cs.of(&t.World), cs.of(&t.Rank), cs.of(&t.Host), cs.of(&t.Pid), cs.of(&t.Start), cs.of(&t.Origin),
-		cs.of(&t.Program), cs.of(&t.Schedule), cs.of(&t.Detail), cs.of(&t.Threads), cs.of(&t.Waits), cs.of(&t.Measures),
+		cs.of(&t.Program), cs.of(&t.Schedule), cs.of(&t.Detail), cs.of(&t.Threads), cs.of(&t.Waits), cs.of(&t.Measures), cs.of(&t.Route),
 	}
 }
 

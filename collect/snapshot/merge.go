@@ -90,6 +90,7 @@ type merger struct {
 	programs map[*Program]*Program
 	comms    map[*Comm]*Comm
 	details  map[*WaitDetail]*WaitDetail
+	routes   map[*Route]*Route
 	threads  slab[Thread]
 	samples  slab[Sample]
 	times    []time.Time // of the last process, which the next mostly shares
@@ -220,6 +221,9 @@ func (m *merger) process(sightings []*Process) Process {
 			p.Progress = append(p.Progress, measure)
 		}
 		p.Waits = m.waits(p.Waits, seen.Waits, len(m.scratch))
+		if seen.Route != nil {
+			p.Route = earliest(&m.routes, seen.Route, func() *Route { return m.shared.Route(*seen.Route) })
+		}
 		if seen.Queues != nil {
 			p.Queues = seen.Queues.shifted(len(m.scratch))
 		}

@@ -24,6 +24,7 @@ type Process struct {
 	Threads  []Thread
 	Waits    []Wait
 	Queues   *Queues // of the last sample in which they could be read, or nil
+	Route    *Route  // likewise
 	Progress []Measure
 	// Recording is of the last sample in which its process groups could be read, or nil.
 	Recording *Recording

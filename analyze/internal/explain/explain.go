@@ -13,6 +13,7 @@ type scene struct{ *verdict.Scene }
 // notes are added in this order, whatever the verdict's kind.
 var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteLog,
+	noteRoute,
 	noteMessages,
 	notePrograms,
 	noteTeam,

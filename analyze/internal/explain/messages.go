@@ -2,12 +2,14 @@ package explain
 
 import (
 	"slices"
+	"strings"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/verdict"
 	"hangdump/analyze/internal/waitfor"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // telling returns some waits that a verdict rests on: its cycle's, else those that end at its suspects.
@@ -69,9 +71,13 @@ func (s scene) sayUnstarted(steps []waitfor.Step, t *words.Text) bool {
 		if owner == nil {
 			continue
 		}
-		side := "receive"
+		side, kind := "receive", known.Receive
 		if request.Direction == snapshot.Send {
-			side = "send"
+			side, kind = "send", known.Send
+		}
+		makers := slices.DeleteFunc(owner.Made(kind), func(p snapshot.Passage) bool { return !strings.HasSuffix(p.Call, "_init") })
+		if maker := words.OneOf(makers); maker != "" {
+			t.Lead(1, "Rank %d makes such a request with %s.", owner.Rank, maker)
 		}
 		w := &snapshot.Wait{Direction: request.Direction, Peer: request.Peer, Tag: request.Tag}
 		t.Lead(1, "Rank %d has a persistent %s %s with %s that would match, and it is not started.", owner.Rank, side, words.Peer(w), words.Tag(w))

@@ -23,6 +23,19 @@ const (
 	inDestination
 )
 
+// argument returns the one of the receive that differs, if one does.
+func (d missedBy) argument() (snapshot.MatchedBy, bool) {
+	switch d {
+	case inTag:
+		return snapshot.ByTag, true
+	case inSource:
+		return snapshot.BySource, true
+	case inDestination:
+		return 0, false
+	}
+	return snapshot.ByComm, true
+}
+
 // A miss is a receive that waits, and an unreceived message that it nearly matches.
 type miss struct {
 	waitfor.Step

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/progress"
@@ -10,6 +11,7 @@ import (
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // mismatchOf makes one finding of alike misses, and spells out the first.
@@ -96,12 +98,20 @@ func (s *Scene) adviseMiss(f *finding, m *miss) {
 		send += words.At(sender.Path)
 	} else if sender != nil && words.Spot(sender.Path.OwnFrame()) != "" {
 		send += " before " + words.Spot(sender.Path.OwnFrame())
+		otherTag := func(p snapshot.Passage) bool { return p.Tag.Known() && p.Tag.Value != m.message.Tag.Value }
+		if calls := words.OneOf(slices.DeleteFunc(sender.Made(known.Send), otherTag)); calls != "" {
+			send += ", such as " + calls
+		}
 	}
 	what := [...]string{inTag: "tags", inComm: "communicators", inSource: "peers", inNumbering: "communicators", inDestination: "peers"}[m.difference]
 	f.Advise("The %s differ: compare the receive%s with %s.", what, words.At(m.Member.Path), send)
 
 	awaited, named := m.Wait.Peer.Exact()
+	if argument, ok := m.difference.argument(); ok {
+		f.SayLastSet(argument, job.Group{m.Member})
+	}
 	switch {
+	case m.difference == inSource && f.sayRace(m.Member, m.Wait):
 	case (m.difference == inSource || m.difference == inNumbering) && f.Basis == progress.Lead && named:
 		f.Say("That message may also be for a later receive; then rank %d has skipped its send.", awaited)
 		f.Advise("If the receive is right, look for the missing send of rank %d.", awaited)
@@ -110,6 +120,19 @@ func (s *Scene) adviseMiss(f *finding, m *miss) {
 	case f.Link == progress.Guessed:
 		f.Say("What its sender waits for was not read, so the awaited message may yet be sent.")
 	}
+}
+
+// sayRace tells of an earlier receive from any rank, which leaves open whether the awaited message was sent.
+func (f *finding) sayRace(m *job.Member, w *snapshot.Wait) bool {
+	peer, named := w.Peer.Exact()
+	wildcards := m.Wildcards()
+	if !named || len(wildcards) == 0 {
+		return false
+	}
+	f.Basis = progress.Lead
+	f.Say("An earlier receive from any rank, %s, may have taken the message of rank %d.", words.Passage(wildcards[len(wildcards)-1]), peer)
+	f.Advise("If it has, name the source there too, or give the two receives different tags.")
+	return true
 }
 
 // judgeSilence says of ranks that have left whether they sent what the victims
@@ -136,6 +159,9 @@ func (s *Scene) judgeSilence(f *finding, victims []waitfor.Victim, leavers strin
 		sender = words.Ranks(ranges.Of(peer))
 	}
 	missing := fmt.Sprintf("the missing send: a branch in which %s does not send what %s%s is for", sender, v.Wait.Call, words.At(v.Member.Path))
+	if f.sayRace(v.Member, v.Wait) {
+		return missing
+	}
 	if sure != nil {
 		f.Say("%s never sent it: no such message lies unreceived at rank %d.", sender, v.Member.Rank)
 		return missing

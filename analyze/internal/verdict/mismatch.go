@@ -91,6 +91,7 @@ func (s *Scene) mismatchIn(pool job.Group) (finding, bool) {
 			f.Basis = progress.Lead
 			f.Say("These may be two calls in a row, of which some ranks have rightly left the first.")
 		}
+		f.SayLastSet(snapshot.ByRoot, sides...)
 		f.adviseOneRoot(pool)
 		return f, true
 	}
@@ -174,6 +175,7 @@ func (s *Scene) mixedUpDuplicates(pools []job.Group) []finding {
 		}
 		f.Inescapable = false
 		f.Say("The %ss have the same members, and each side waits for the other.", words.CommKind(first))
+		f.SayLastSet(snapshot.ByComm, all)
 		f.AdviseOn(words.OwnCalls, "Pass the same %s on every rank, or use them in the same order%s.", words.CommKind(first), words.StartAt(all))
 		findings = append(findings, f)
 	}

@@ -103,6 +103,7 @@ func (s *Scene) outOfStep(waiting, finished job.Group, comm *snapshot.Comm) (f f
 		f.blame(waiting)
 		f.sayWaiting(waiting)
 		f.Say("Inside it they wait for one another's messages, which cannot be if all name one root.")
+		f.SayLastSet(snapshot.ByRoot, waiting)
 		f.adviseOneRoot(waiting)
 	default:
 		return f, false

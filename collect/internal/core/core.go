@@ -180,7 +180,7 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 	for _, text := range found.Warnings {
 		r.remark(name, p, false, text)
 	}
-	p.Waits, p.Queues, p.Program.Facts = found.Waits, found.Queues, found.Facts
+	p.Waits, p.Queues, p.Route, p.Program.Facts = found.Waits, found.Queues, found.Route, found.Facts
 	var series values.Series
 	series.Add(found.Values)
 	r.values.Add(p, &series)

@@ -51,8 +51,8 @@ type Thread struct {
 type Result struct {
 	Stacks []*snapshot.Stack // one for each thread
 	Waits  []snapshot.Wait
-	Queues *snapshot.Queues
-	Facts  []snapshot.Fact // of its program
+	mpi.State
+	Facts []snapshot.Fact // of its program
 
 	ProcessFacts []snapshot.Fact
 	Python       map[int]*PythonThread // by thread id
@@ -104,8 +104,8 @@ func readMPIWaits(in *Inspector, p *Process, r *Result) {
 			Process: p.Binaries, Memory: t.Memory, Live: p.Memory,
 		}
 		var waits []snapshot.Wait
-		if r.Queues == nil { // they are the process's, so one thread's look at them is enough
-			waits, r.Queues = in.mpi.WaitsAndQueues(thread)
+		if r.State == (mpi.State{}) { // it is the process's, so one thread's look at it is enough
+			waits, r.State = in.mpi.WaitsAndState(thread)
 		} else {
 			waits = in.mpi.Waits(thread)
 		}

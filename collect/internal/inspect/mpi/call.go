@@ -50,6 +50,7 @@ type call struct {
 // findCall returns nil unless the thread is shown to have entered the named call.
 func (r *Reader) findCall(t *Thread, name string) *call {
 	stack, entries := r.entries(t)
+	t.flow = stack
 	first := slices.IndexFunc(entries, func(e entry) bool { return e.name == name })
 	if first < 0 {
 		return nil

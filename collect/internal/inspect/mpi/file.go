@@ -10,6 +10,7 @@ import (
 	"hangdump/collect/internal/inspect/mpi/flow"
 	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/internal/memo"
+	"hangdump/collect/snapshot"
 	"hangdump/symbolize"
 	"hangdump/symbolize/known"
 )
@@ -30,6 +31,10 @@ type file struct {
 	entryAt  func(addr uint64) entry
 	writers  memo.Map[requestSlot, []uint64]
 	depths   memo.Map[uint64, int]
+	places   memo.Map[uint64, *snapshot.Frame]
+	routes   memo.Map[*flow.Route, *snapshot.Route]
+	// isApplication tells it from the libraries that are known by name.
+	isApplication func() bool
 }
 
 func newFile(b *symbolize.Binary) *file {
@@ -40,6 +45,7 @@ func newFile(b *symbolize.Binary) *file {
 		_, ok := known.Call(b.Callee(ret))
 		return ok
 	})
+	f.isApplication = sync.OnceValue(func() bool { return known.OwnerOfModule(&snapshot.Module{Path: b.Path()}) == known.Application })
 	f.ucxSendBits = sync.OnceValues(f.findUCXSendBits)
 	return f
 }
@@ -105,6 +111,11 @@ func (f *file) readOnly(addr uint64) bool {
 	return slices.ContainsFunc(f.ELF().Progs, func(p *elf.Prog) bool {
 		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_W == 0 && addr-p.Vaddr < p.Memsz
 	})
+}
+
+func (f *file) Literal(addr uint64) (int32, bool) {
+	n, ok := read(f, addr, 4)
+	return int32(n), ok && f.readOnly(addr)
 }
 
 func (f *file) Variable(name string) (uint64, bool) {

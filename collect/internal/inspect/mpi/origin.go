@@ -64,7 +64,8 @@ func (c *call) origins(r objects.Request) (origins []snapshot.Start) {
 		return direction != r.Direction
 	})
 	if len(writers) > 1 && len(writers) <= maxOrigins {
-		writers = slices.DeleteFunc(writers, func(ret uint64) bool { return !caller.MayHaveMade(ret) })
+		route := caller.Route(f.roleAt)
+		writers = slices.DeleteFunc(writers, func(ret uint64) bool { return !route.MayHaveMade(ret) })
 	}
 	if len(writers) > maxOrigins {
 		return nil
@@ -85,10 +86,11 @@ func (f *file) roleAt(ret uint64) flow.Role {
 	callee := f.Callee(ret)
 	name, isMPI := known.Call(callee)
 	if _, through, ok := signature.Begins(name); ok {
-		return flow.Role{Writes: true, Through: through}
+		return flow.Role{Writes: true, Through: through, Inputs: signature.Inputs(name)}
 	}
 	if isMPI {
-		return flow.Role{Harmless: known.KindOf(name) != known.Begin || name == "MPI_Start" || name == "MPI_Startall"}
+		harmless := known.KindOf(name) != known.Begin || name == "MPI_Start" || name == "MPI_Startall"
+		return flow.Role{Harmless: harmless, Inputs: signature.Inputs(name)}
 	}
 	return flow.Role{Harmless: known.OwnerOf(&snapshot.Frame{Raw: callee}) == known.System}
 }
@@ -119,7 +121,7 @@ func (c *call) withLoops(waits []snapshot.Wait) []snapshot.Wait {
 
 func (f *file) loopDepth(ret uint64) int {
 	start, _, ok := f.Extent(ret - 1)
-	if !ok || known.OwnerOfModule(&snapshot.Module{Path: f.Path()}) != known.Application {
+	if !ok || !f.isApplication() {
 		return 0
 	}
 	return f.flow.LoopDepth(start, ret)

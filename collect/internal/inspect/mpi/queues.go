@@ -9,23 +9,33 @@ import (
 	"hangdump/symbolize/known"
 )
 
-// WaitsAndQueues is Waits, and also returns the queues of the thread's process, or nil. They are
-// read only if the thread is in MPI: a rank that is not leaves its messages in the transport.
-func (r *Reader) WaitsAndQueues(t Thread) (waits []snapshot.Wait, queues *snapshot.Queues) {
+// A State is what a thread in MPI shows of its whole process. What was not read is nil.
+type State struct {
+	Queues *snapshot.Queues
+	Route  *snapshot.Route
+}
+
+// WaitsAndState is Waits, and also returns the state of the thread's process. That is read
+// only if the thread is in MPI: a rank that is not leaves its messages in the transport.
+func (r *Reader) WaitsAndState(t Thread) (waits []snapshot.Wait, state State) {
 	defer func() { _ = recover() }() // as in Waits
 	if waits = r.read(&t); t.Stack == nil {
-		return waits, nil
+		return waits, state
 	}
-	if name := known.Locate(t.Stack.Frames).Call; name == "" || known.KindOf(name) == known.Init {
-		return waits, nil
+	name := known.Locate(t.Stack.Frames).Call
+	if name == "" || known.KindOf(name) == known.Init {
+		return waits, state
 	}
 	if t.library == nil {
 		t.library = r.libraryOnStack(&t)
 	}
 	if t.library != nil {
-		queues = t.library.Queues()
+		state.Queues = t.library.Queues()
 	}
-	return waits, queues
+	if kind := known.KindOf(name); kind.Blocks() || kind == known.Poll {
+		state.Route = r.route(&t, name)
+	}
+	return waits, state
 }
 
 // libraryOnStack is for a call whose arguments are not read, such as MPI_Finalize.

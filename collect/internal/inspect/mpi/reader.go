@@ -6,6 +6,7 @@ package mpi
 import (
 	"io"
 
+	"hangdump/collect/internal/inspect/mpi/flow"
 	"hangdump/collect/internal/inspect/mpi/objects"
 	"hangdump/collect/internal/inspect/mpi/signature"
 	"hangdump/collect/internal/memo"
@@ -35,6 +36,7 @@ type Thread struct {
 	Rank, Size int
 
 	library objects.Library // nil until it is opened, and if it is unknown
+	flow    *flow.Stack     // nil until a call has been looked for
 }
 
 // Waits returns what a thread waits for, and then what else its process has

@@ -51,6 +51,7 @@ type Snapshot struct {
 	Missing     []*Missing             `protobuf:"bytes,14,rep,name=missing,proto3" json:"missing,omitempty"`
 	Warnings    []uint32               `protobuf:"varint,15,rep,packed,name=warnings,proto3" json:"warnings,omitempty"`
 	WaitDetails []*WaitDetail          `protobuf:"bytes,20,rep,name=wait_details,json=waitDetails,proto3" json:"wait_details,omitempty"`
+	Routes      []*Route               `protobuf:"bytes,21,rep,name=routes,proto3" json:"routes,omitempty"`
 	Processes   *Processes             `protobuf:"bytes,16,opt,name=processes,proto3" json:"processes,omitempty"`
 	Threads     *Threads               `protobuf:"bytes,17,opt,name=threads,proto3" json:"threads,omitempty"`
 	Waits       *Waits                 `protobuf:"bytes,18,opt,name=waits,proto3" json:"waits,omitempty"`
@@ -203,6 +204,13 @@ func (x *Snapshot) GetWarnings() []uint32 {
 func (x *Snapshot) GetWaitDetails() []*WaitDetail {
 	if x != nil {
 		return x.WaitDetails
+	}
+	return nil
+}
+
+func (x *Snapshot) GetRoutes() []*Route {
+	if x != nil {
+		return x.Routes
 	}
 	return nil
 }
@@ -1223,6 +1231,218 @@ func (x *Start) GetFrame() uint32 {
 	return 0
 }
 
+type Route struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	To            uint32                 `protobuf:"varint,1,opt,name=to,proto3" json:"to,omitempty"`
+	Passages      []*Passage             `protobuf:"bytes,2,rep,name=passages,proto3" json:"passages,omitempty"`
+	Cut           bool                   `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	Settings      []*Setting             `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Route) Reset() {
+	*x = Route{}
+	mi := &file_snapshot_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Route) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Route) ProtoMessage() {}
+
+func (x *Route) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Route.ProtoReflect.Descriptor instead.
+func (*Route) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Route) GetTo() uint32 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *Route) GetPassages() []*Passage {
+	if x != nil {
+		return x.Passages
+	}
+	return nil
+}
+
+func (x *Route) GetCut() bool {
+	if x != nil {
+		return x.Cut
+	}
+	return false
+}
+
+func (x *Route) GetSettings() []*Setting {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+type Passage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          uint32                 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"`
+	Frame         uint32                 `protobuf:"varint,2,opt,name=frame,proto3" json:"frame,omitempty"`
+	Guard         uint32                 `protobuf:"varint,3,opt,name=guard,proto3" json:"guard,omitempty"`
+	Sure          bool                   `protobuf:"varint,4,opt,name=sure,proto3" json:"sure,omitempty"`
+	Tag           *Arg                   `protobuf:"bytes,5,opt,name=tag,proto3" json:"tag,omitempty"`
+	AnySource     bool                   `protobuf:"varint,6,opt,name=any_source,json=anySource,proto3" json:"any_source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Passage) Reset() {
+	*x = Passage{}
+	mi := &file_snapshot_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Passage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Passage) ProtoMessage() {}
+
+func (x *Passage) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Passage.ProtoReflect.Descriptor instead.
+func (*Passage) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Passage) GetCall() uint32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *Passage) GetFrame() uint32 {
+	if x != nil {
+		return x.Frame
+	}
+	return 0
+}
+
+func (x *Passage) GetGuard() uint32 {
+	if x != nil {
+		return x.Guard
+	}
+	return 0
+}
+
+func (x *Passage) GetSure() bool {
+	if x != nil {
+		return x.Sure
+	}
+	return false
+}
+
+func (x *Passage) GetTag() *Arg {
+	if x != nil {
+		return x.Tag
+	}
+	return nil
+}
+
+func (x *Passage) GetAnySource() bool {
+	if x != nil {
+		return x.AnySource
+	}
+	return false
+}
+
+type Setting struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Argument      uint32                 `protobuf:"varint,1,opt,name=argument,proto3" json:"argument,omitempty"`
+	Call          uint32                 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
+	Frame         uint32                 `protobuf:"varint,3,opt,name=frame,proto3" json:"frame,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Setting) Reset() {
+	*x = Setting{}
+	mi := &file_snapshot_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Setting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Setting) ProtoMessage() {}
+
+func (x *Setting) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Setting.ProtoReflect.Descriptor instead.
+func (*Setting) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Setting) GetArgument() uint32 {
+	if x != nil {
+		return x.Argument
+	}
+	return 0
+}
+
+func (x *Setting) GetCall() uint32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *Setting) GetFrame() uint32 {
+	if x != nil {
+		return x.Frame
+	}
+	return 0
+}
+
 type Loop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Offset        uint64                 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
@@ -1233,7 +1453,7 @@ type Loop struct {
 
 func (x *Loop) Reset() {
 	*x = Loop{}
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1465,7 @@ func (x *Loop) String() string {
 func (*Loop) ProtoMessage() {}
 
 func (x *Loop) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[13]
+	mi := &file_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1478,7 @@ func (x *Loop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Loop.ProtoReflect.Descriptor instead.
 func (*Loop) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Loop) GetOffset() uint64 {
@@ -1285,7 +1505,7 @@ type Shares struct {
 
 func (x *Shares) Reset() {
 	*x = Shares{}
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1517,7 @@ func (x *Shares) String() string {
 func (*Shares) ProtoMessage() {}
 
 func (x *Shares) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[14]
+	mi := &file_snapshot_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1530,7 @@ func (x *Shares) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shares.ProtoReflect.Descriptor instead.
 func (*Shares) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_snapshot_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Shares) GetRanks() []uint32 {
@@ -1337,7 +1557,7 @@ type Neighbours struct {
 
 func (x *Neighbours) Reset() {
 	*x = Neighbours{}
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1569,7 @@ func (x *Neighbours) String() string {
 func (*Neighbours) ProtoMessage() {}
 
 func (x *Neighbours) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[15]
+	mi := &file_snapshot_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1582,7 @@ func (x *Neighbours) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Neighbours.ProtoReflect.Descriptor instead.
 func (*Neighbours) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_snapshot_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Neighbours) GetSources() uint32 {
@@ -1389,7 +1609,7 @@ type Schedule struct {
 
 func (x *Schedule) Reset() {
 	*x = Schedule{}
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1401,7 +1621,7 @@ func (x *Schedule) String() string {
 func (*Schedule) ProtoMessage() {}
 
 func (x *Schedule) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[16]
+	mi := &file_snapshot_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1414,7 +1634,7 @@ func (x *Schedule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Schedule.ProtoReflect.Descriptor instead.
 func (*Schedule) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{16}
+	return file_snapshot_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Schedule) GetTimes() []int64 {
@@ -1440,7 +1660,7 @@ type Block struct {
 
 func (x *Block) Reset() {
 	*x = Block{}
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1672,7 @@ func (x *Block) String() string {
 func (*Block) ProtoMessage() {}
 
 func (x *Block) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[17]
+	mi := &file_snapshot_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1685,7 @@ func (x *Block) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Block.ProtoReflect.Descriptor instead.
 func (*Block) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{17}
+	return file_snapshot_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Block) GetKind() uint32 {
@@ -1538,7 +1758,7 @@ type Detail struct {
 
 func (x *Detail) Reset() {
 	*x = Detail{}
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1550,7 +1770,7 @@ func (x *Detail) String() string {
 func (*Detail) ProtoMessage() {}
 
 func (x *Detail) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[18]
+	mi := &file_snapshot_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1563,7 +1783,7 @@ func (x *Detail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Detail.ProtoReflect.Descriptor instead.
 func (*Detail) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{18}
+	return file_snapshot_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Detail) GetSignal() uint32 {
@@ -1612,7 +1832,7 @@ type Party struct {
 
 func (x *Party) Reset() {
 	*x = Party{}
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1844,7 @@ func (x *Party) String() string {
 func (*Party) ProtoMessage() {}
 
 func (x *Party) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[19]
+	mi := &file_snapshot_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1857,7 @@ func (x *Party) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Party.ProtoReflect.Descriptor instead.
 func (*Party) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{19}
+	return file_snapshot_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Party) GetRanks() uint32 {
@@ -1681,7 +1901,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1913,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[20]
+	mi := &file_snapshot_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1926,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{20}
+	return file_snapshot_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Event) GetKind() uint32 {
@@ -1802,7 +2022,7 @@ type Operation struct {
 
 func (x *Operation) Reset() {
 	*x = Operation{}
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +2034,7 @@ func (x *Operation) String() string {
 func (*Operation) ProtoMessage() {}
 
 func (x *Operation) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[21]
+	mi := &file_snapshot_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +2047,7 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Operation.ProtoReflect.Descriptor instead.
 func (*Operation) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{21}
+	return file_snapshot_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Operation) GetLibrary() uint32 {
@@ -1896,7 +2116,7 @@ type Arg struct {
 
 func (x *Arg) Reset() {
 	*x = Arg{}
-	mi := &file_snapshot_proto_msgTypes[22]
+	mi := &file_snapshot_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1908,7 +2128,7 @@ func (x *Arg) String() string {
 func (*Arg) ProtoMessage() {}
 
 func (x *Arg) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[22]
+	mi := &file_snapshot_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1921,7 +2141,7 @@ func (x *Arg) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arg.ProtoReflect.Descriptor instead.
 func (*Arg) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{22}
+	return file_snapshot_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Arg) GetForm() uint32 {
@@ -1951,7 +2171,7 @@ type Missing struct {
 
 func (x *Missing) Reset() {
 	*x = Missing{}
-	mi := &file_snapshot_proto_msgTypes[23]
+	mi := &file_snapshot_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1963,7 +2183,7 @@ func (x *Missing) String() string {
 func (*Missing) ProtoMessage() {}
 
 func (x *Missing) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[23]
+	mi := &file_snapshot_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1976,7 +2196,7 @@ func (x *Missing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Missing.ProtoReflect.Descriptor instead.
 func (*Missing) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{23}
+	return file_snapshot_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Missing) GetKind() uint32 {
@@ -2029,13 +2249,14 @@ type Processes struct {
 	Threads       []byte                 `protobuf:"bytes,11,opt,name=threads,proto3" json:"threads,omitempty"`   // how many rows of that table are this process's
 	Waits         []byte                 `protobuf:"bytes,12,opt,name=waits,proto3" json:"waits,omitempty"`       // likewise
 	Measures      []byte                 `protobuf:"bytes,13,opt,name=measures,proto3" json:"measures,omitempty"` // likewise
+	Route         []byte                 `protobuf:"bytes,14,opt,name=route,proto3" json:"route,omitempty"`       // left out if there are no routes
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Processes) Reset() {
 	*x = Processes{}
-	mi := &file_snapshot_proto_msgTypes[24]
+	mi := &file_snapshot_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2268,7 @@ func (x *Processes) String() string {
 func (*Processes) ProtoMessage() {}
 
 func (x *Processes) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[24]
+	mi := &file_snapshot_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2281,7 @@ func (x *Processes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Processes.ProtoReflect.Descriptor instead.
 func (*Processes) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{24}
+	return file_snapshot_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Processes) GetRows() uint32 {
@@ -2154,6 +2375,13 @@ func (x *Processes) GetMeasures() []byte {
 	return nil
 }
 
+func (x *Processes) GetRoute() []byte {
+	if x != nil {
+		return x.Route
+	}
+	return nil
+}
+
 // The first thread of every process, then every second thread, and so on, so
 // that idle helpers lie side by side and cost almost nothing.
 type Threads struct {
@@ -2172,7 +2400,7 @@ type Threads struct {
 
 func (x *Threads) Reset() {
 	*x = Threads{}
-	mi := &file_snapshot_proto_msgTypes[25]
+	mi := &file_snapshot_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2412,7 @@ func (x *Threads) String() string {
 func (*Threads) ProtoMessage() {}
 
 func (x *Threads) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[25]
+	mi := &file_snapshot_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2425,7 @@ func (x *Threads) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Threads.ProtoReflect.Descriptor instead.
 func (*Threads) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{25}
+	return file_snapshot_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Threads) GetTid() []byte {
@@ -2266,7 +2494,7 @@ type Args struct {
 
 func (x *Args) Reset() {
 	*x = Args{}
-	mi := &file_snapshot_proto_msgTypes[26]
+	mi := &file_snapshot_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2278,7 +2506,7 @@ func (x *Args) String() string {
 func (*Args) ProtoMessage() {}
 
 func (x *Args) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[26]
+	mi := &file_snapshot_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2291,7 +2519,7 @@ func (x *Args) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Args.ProtoReflect.Descriptor instead.
 func (*Args) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{26}
+	return file_snapshot_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Args) GetForm() []byte {
@@ -2328,7 +2556,7 @@ type Waits struct {
 
 func (x *Waits) Reset() {
 	*x = Waits{}
-	mi := &file_snapshot_proto_msgTypes[27]
+	mi := &file_snapshot_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2568,7 @@ func (x *Waits) String() string {
 func (*Waits) ProtoMessage() {}
 
 func (x *Waits) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[27]
+	mi := &file_snapshot_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2581,7 @@ func (x *Waits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Waits.ProtoReflect.Descriptor instead.
 func (*Waits) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{27}
+	return file_snapshot_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Waits) GetTid() []byte {
@@ -2471,7 +2699,7 @@ type Queues struct {
 
 func (x *Queues) Reset() {
 	*x = Queues{}
-	mi := &file_snapshot_proto_msgTypes[28]
+	mi := &file_snapshot_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2711,7 @@ func (x *Queues) String() string {
 func (*Queues) ProtoMessage() {}
 
 func (x *Queues) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[28]
+	mi := &file_snapshot_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2724,7 @@ func (x *Queues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queues.ProtoReflect.Descriptor instead.
 func (*Queues) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{28}
+	return file_snapshot_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Queues) GetFlags() []byte {
@@ -2660,7 +2888,7 @@ type Recordings struct {
 
 func (x *Recordings) Reset() {
 	*x = Recordings{}
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2672,7 +2900,7 @@ func (x *Recordings) String() string {
 func (*Recordings) ProtoMessage() {}
 
 func (x *Recordings) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[29]
+	mi := &file_snapshot_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2685,7 +2913,7 @@ func (x *Recordings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recordings.ProtoReflect.Descriptor instead.
 func (*Recordings) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{29}
+	return file_snapshot_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Recordings) GetRead() []byte {
@@ -2871,7 +3099,7 @@ type Measures struct {
 
 func (x *Measures) Reset() {
 	*x = Measures{}
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2883,7 +3111,7 @@ func (x *Measures) String() string {
 func (*Measures) ProtoMessage() {}
 
 func (x *Measures) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[30]
+	mi := &file_snapshot_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2896,7 +3124,7 @@ func (x *Measures) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measures.ProtoReflect.Descriptor instead.
 func (*Measures) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{30}
+	return file_snapshot_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Measures) GetTest() []byte {
@@ -2962,7 +3190,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2974,7 +3202,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[31]
+	mi := &file_snapshot_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2987,7 +3215,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{31}
+	return file_snapshot_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Variable) GetName() uint32 {
@@ -3044,7 +3272,7 @@ type ValueTable struct {
 
 func (x *ValueTable) Reset() {
 	*x = ValueTable{}
-	mi := &file_snapshot_proto_msgTypes[32]
+	mi := &file_snapshot_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3056,7 +3284,7 @@ func (x *ValueTable) String() string {
 func (*ValueTable) ProtoMessage() {}
 
 func (x *ValueTable) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[32]
+	mi := &file_snapshot_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3069,7 +3297,7 @@ func (x *ValueTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueTable.ProtoReflect.Descriptor instead.
 func (*ValueTable) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{32}
+	return file_snapshot_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ValueTable) GetWorld() uint32 {
@@ -3118,7 +3346,7 @@ type ValueRows struct {
 
 func (x *ValueRows) Reset() {
 	*x = ValueRows{}
-	mi := &file_snapshot_proto_msgTypes[33]
+	mi := &file_snapshot_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3130,7 +3358,7 @@ func (x *ValueRows) String() string {
 func (*ValueRows) ProtoMessage() {}
 
 func (x *ValueRows) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[33]
+	mi := &file_snapshot_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3143,7 +3371,7 @@ func (x *ValueRows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueRows.ProtoReflect.Descriptor instead.
 func (*ValueRows) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{33}
+	return file_snapshot_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ValueRows) GetVariable() []byte {
@@ -3220,7 +3448,7 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\x9e\n" +
+	"\x0esnapshot.proto\x12\x11hangdump.snapshot\"\xd0\n" +
 	"\n" +
 	"\bSnapshot\x12\x18\n" +
 	"\astrings\x18\x01 \x03(\fR\astrings\x12(\n" +
@@ -3239,7 +3467,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06events\x18\r \x03(\v2\x18.hangdump.snapshot.EventR\x06events\x124\n" +
 	"\amissing\x18\x0e \x03(\v2\x1a.hangdump.snapshot.MissingR\amissing\x12\x1a\n" +
 	"\bwarnings\x18\x0f \x03(\rR\bwarnings\x12@\n" +
-	"\fwait_details\x18\x14 \x03(\v2\x1d.hangdump.snapshot.WaitDetailR\vwaitDetails\x12:\n" +
+	"\fwait_details\x18\x14 \x03(\v2\x1d.hangdump.snapshot.WaitDetailR\vwaitDetails\x120\n" +
+	"\x06routes\x18\x15 \x03(\v2\x18.hangdump.snapshot.RouteR\x06routes\x12:\n" +
 	"\tprocesses\x18\x10 \x01(\v2\x1c.hangdump.snapshot.ProcessesR\tprocesses\x124\n" +
 	"\athreads\x18\x11 \x01(\v2\x1a.hangdump.snapshot.ThreadsR\athreads\x12.\n" +
 	"\x05waits\x18\x12 \x01(\v2\x18.hangdump.snapshot.WaitsR\x05waits\x127\n" +
@@ -3337,7 +3566,24 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05group\x18\r \x01(\rR\x05group\"1\n" +
 	"\x05Start\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
-	"\x05frame\x18\x02 \x01(\rR\x05frame\"4\n" +
+	"\x05frame\x18\x02 \x01(\rR\x05frame\"\x99\x01\n" +
+	"\x05Route\x12\x0e\n" +
+	"\x02to\x18\x01 \x01(\rR\x02to\x126\n" +
+	"\bpassages\x18\x02 \x03(\v2\x1a.hangdump.snapshot.PassageR\bpassages\x12\x10\n" +
+	"\x03cut\x18\x03 \x01(\bR\x03cut\x126\n" +
+	"\bsettings\x18\x04 \x03(\v2\x1a.hangdump.snapshot.SettingR\bsettings\"\xa6\x01\n" +
+	"\aPassage\x12\x12\n" +
+	"\x04call\x18\x01 \x01(\rR\x04call\x12\x14\n" +
+	"\x05frame\x18\x02 \x01(\rR\x05frame\x12\x14\n" +
+	"\x05guard\x18\x03 \x01(\rR\x05guard\x12\x12\n" +
+	"\x04sure\x18\x04 \x01(\bR\x04sure\x12(\n" +
+	"\x03tag\x18\x05 \x01(\v2\x16.hangdump.snapshot.ArgR\x03tag\x12\x1d\n" +
+	"\n" +
+	"any_source\x18\x06 \x01(\bR\tanySource\"O\n" +
+	"\aSetting\x12\x1a\n" +
+	"\bargument\x18\x01 \x01(\rR\bargument\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\rR\x04call\x12\x14\n" +
+	"\x05frame\x18\x03 \x01(\rR\x05frame\"4\n" +
 	"\x04Loop\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x14\n" +
 	"\x05depth\x18\x02 \x01(\rR\x05depth\"4\n" +
@@ -3402,7 +3648,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05world\x18\x02 \x01(\rR\x05world\x12\x14\n" +
 	"\x05ranks\x18\x03 \x01(\rR\x05ranks\x12\x14\n" +
 	"\x05hosts\x18\x04 \x03(\rR\x05hosts\x12\x16\n" +
-	"\x06reason\x18\x05 \x01(\rR\x06reason\"\xb7\x02\n" +
+	"\x06reason\x18\x05 \x01(\rR\x06reason\"\xcd\x02\n" +
 	"\tProcesses\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\rR\x04rows\x12\x14\n" +
 	"\x05world\x18\x02 \x01(\fR\x05world\x12\x12\n" +
@@ -3417,7 +3663,8 @@ const file_snapshot_proto_rawDesc = "" +
 	" \x01(\fR\x06detail\x12\x18\n" +
 	"\athreads\x18\v \x01(\fR\athreads\x12\x14\n" +
 	"\x05waits\x18\f \x01(\fR\x05waits\x12\x1a\n" +
-	"\bmeasures\x18\r \x01(\fR\bmeasures\"\xc3\x01\n" +
+	"\bmeasures\x18\r \x01(\fR\bmeasures\x12\x14\n" +
+	"\x05route\x18\x0e \x01(\fR\x05route\"\xc3\x01\n" +
 	"\aThreads\x12\x10\n" +
 	"\x03tid\x18\x01 \x01(\fR\x03tid\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x14\n" +
@@ -3543,7 +3790,7 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_snapshot_proto_goTypes = []any{
 	(*Snapshot)(nil),   // 0: hangdump.snapshot.Snapshot
 	(*Job)(nil),        // 1: hangdump.snapshot.Job
@@ -3558,27 +3805,30 @@ var file_snapshot_proto_goTypes = []any{
 	(*Comm)(nil),       // 10: hangdump.snapshot.Comm
 	(*WaitDetail)(nil), // 11: hangdump.snapshot.WaitDetail
 	(*Start)(nil),      // 12: hangdump.snapshot.Start
-	(*Loop)(nil),       // 13: hangdump.snapshot.Loop
-	(*Shares)(nil),     // 14: hangdump.snapshot.Shares
-	(*Neighbours)(nil), // 15: hangdump.snapshot.Neighbours
-	(*Schedule)(nil),   // 16: hangdump.snapshot.Schedule
-	(*Block)(nil),      // 17: hangdump.snapshot.Block
-	(*Detail)(nil),     // 18: hangdump.snapshot.Detail
-	(*Party)(nil),      // 19: hangdump.snapshot.Party
-	(*Event)(nil),      // 20: hangdump.snapshot.Event
-	(*Operation)(nil),  // 21: hangdump.snapshot.Operation
-	(*Arg)(nil),        // 22: hangdump.snapshot.Arg
-	(*Missing)(nil),    // 23: hangdump.snapshot.Missing
-	(*Processes)(nil),  // 24: hangdump.snapshot.Processes
-	(*Threads)(nil),    // 25: hangdump.snapshot.Threads
-	(*Args)(nil),       // 26: hangdump.snapshot.Args
-	(*Waits)(nil),      // 27: hangdump.snapshot.Waits
-	(*Queues)(nil),     // 28: hangdump.snapshot.Queues
-	(*Recordings)(nil), // 29: hangdump.snapshot.Recordings
-	(*Measures)(nil),   // 30: hangdump.snapshot.Measures
-	(*Variable)(nil),   // 31: hangdump.snapshot.Variable
-	(*ValueTable)(nil), // 32: hangdump.snapshot.ValueTable
-	(*ValueRows)(nil),  // 33: hangdump.snapshot.ValueRows
+	(*Route)(nil),      // 13: hangdump.snapshot.Route
+	(*Passage)(nil),    // 14: hangdump.snapshot.Passage
+	(*Setting)(nil),    // 15: hangdump.snapshot.Setting
+	(*Loop)(nil),       // 16: hangdump.snapshot.Loop
+	(*Shares)(nil),     // 17: hangdump.snapshot.Shares
+	(*Neighbours)(nil), // 18: hangdump.snapshot.Neighbours
+	(*Schedule)(nil),   // 19: hangdump.snapshot.Schedule
+	(*Block)(nil),      // 20: hangdump.snapshot.Block
+	(*Detail)(nil),     // 21: hangdump.snapshot.Detail
+	(*Party)(nil),      // 22: hangdump.snapshot.Party
+	(*Event)(nil),      // 23: hangdump.snapshot.Event
+	(*Operation)(nil),  // 24: hangdump.snapshot.Operation
+	(*Arg)(nil),        // 25: hangdump.snapshot.Arg
+	(*Missing)(nil),    // 26: hangdump.snapshot.Missing
+	(*Processes)(nil),  // 27: hangdump.snapshot.Processes
+	(*Threads)(nil),    // 28: hangdump.snapshot.Threads
+	(*Args)(nil),       // 29: hangdump.snapshot.Args
+	(*Waits)(nil),      // 30: hangdump.snapshot.Waits
+	(*Queues)(nil),     // 31: hangdump.snapshot.Queues
+	(*Recordings)(nil), // 32: hangdump.snapshot.Recordings
+	(*Measures)(nil),   // 33: hangdump.snapshot.Measures
+	(*Variable)(nil),   // 34: hangdump.snapshot.Variable
+	(*ValueTable)(nil), // 35: hangdump.snapshot.ValueTable
+	(*ValueRows)(nil),  // 36: hangdump.snapshot.ValueRows
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: hangdump.snapshot.Snapshot.job:type_name -> hangdump.snapshot.Job
@@ -3589,53 +3839,57 @@ var file_snapshot_proto_depIdxs = []int32{
 	8,  // 5: hangdump.snapshot.Snapshot.stacks:type_name -> hangdump.snapshot.Stack
 	9,  // 6: hangdump.snapshot.Snapshot.programs:type_name -> hangdump.snapshot.Program
 	10, // 7: hangdump.snapshot.Snapshot.comms:type_name -> hangdump.snapshot.Comm
-	16, // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
-	17, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
-	18, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
-	20, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
-	23, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
+	19, // 8: hangdump.snapshot.Snapshot.schedules:type_name -> hangdump.snapshot.Schedule
+	20, // 9: hangdump.snapshot.Snapshot.blocks:type_name -> hangdump.snapshot.Block
+	21, // 10: hangdump.snapshot.Snapshot.details:type_name -> hangdump.snapshot.Detail
+	23, // 11: hangdump.snapshot.Snapshot.events:type_name -> hangdump.snapshot.Event
+	26, // 12: hangdump.snapshot.Snapshot.missing:type_name -> hangdump.snapshot.Missing
 	11, // 13: hangdump.snapshot.Snapshot.wait_details:type_name -> hangdump.snapshot.WaitDetail
-	24, // 14: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
-	25, // 15: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
-	27, // 16: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
-	30, // 17: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
-	28, // 18: hangdump.snapshot.Snapshot.queues:type_name -> hangdump.snapshot.Queues
-	29, // 19: hangdump.snapshot.Snapshot.recordings:type_name -> hangdump.snapshot.Recordings
-	31, // 20: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
-	32, // 21: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
-	33, // 22: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
-	4,  // 23: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
-	5,  // 24: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
-	12, // 25: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
-	13, // 26: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
-	22, // 27: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
-	14, // 28: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
-	14, // 29: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
-	15, // 30: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
-	22, // 31: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
-	22, // 32: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
-	19, // 33: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
-	19, // 34: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
-	21, // 35: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
-	22, // 36: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
-	22, // 37: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
-	22, // 38: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
-	22, // 39: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	26, // 40: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	26, // 41: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	26, // 42: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	26, // 43: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	26, // 44: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
-	26, // 45: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
-	26, // 46: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
-	26, // 47: hangdump.snapshot.Recordings.begun:type_name -> hangdump.snapshot.Args
-	26, // 48: hangdump.snapshot.Recordings.peer:type_name -> hangdump.snapshot.Args
-	26, // 49: hangdump.snapshot.Recordings.elements:type_name -> hangdump.snapshot.Args
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	13, // 14: hangdump.snapshot.Snapshot.routes:type_name -> hangdump.snapshot.Route
+	27, // 15: hangdump.snapshot.Snapshot.processes:type_name -> hangdump.snapshot.Processes
+	28, // 16: hangdump.snapshot.Snapshot.threads:type_name -> hangdump.snapshot.Threads
+	30, // 17: hangdump.snapshot.Snapshot.waits:type_name -> hangdump.snapshot.Waits
+	33, // 18: hangdump.snapshot.Snapshot.measures:type_name -> hangdump.snapshot.Measures
+	31, // 19: hangdump.snapshot.Snapshot.queues:type_name -> hangdump.snapshot.Queues
+	32, // 20: hangdump.snapshot.Snapshot.recordings:type_name -> hangdump.snapshot.Recordings
+	34, // 21: hangdump.snapshot.Snapshot.variables:type_name -> hangdump.snapshot.Variable
+	35, // 22: hangdump.snapshot.Snapshot.value_tables:type_name -> hangdump.snapshot.ValueTable
+	36, // 23: hangdump.snapshot.Snapshot.value_rows:type_name -> hangdump.snapshot.ValueRows
+	4,  // 24: hangdump.snapshot.Host.interfaces:type_name -> hangdump.snapshot.Interface
+	5,  // 25: hangdump.snapshot.Host.ports:type_name -> hangdump.snapshot.Port
+	12, // 26: hangdump.snapshot.WaitDetail.origins:type_name -> hangdump.snapshot.Start
+	16, // 27: hangdump.snapshot.WaitDetail.loops:type_name -> hangdump.snapshot.Loop
+	25, // 28: hangdump.snapshot.WaitDetail.bytes:type_name -> hangdump.snapshot.Arg
+	17, // 29: hangdump.snapshot.WaitDetail.sends:type_name -> hangdump.snapshot.Shares
+	17, // 30: hangdump.snapshot.WaitDetail.receives:type_name -> hangdump.snapshot.Shares
+	18, // 31: hangdump.snapshot.WaitDetail.neighbours:type_name -> hangdump.snapshot.Neighbours
+	25, // 32: hangdump.snapshot.WaitDetail.begun:type_name -> hangdump.snapshot.Arg
+	25, // 33: hangdump.snapshot.WaitDetail.sequence:type_name -> hangdump.snapshot.Arg
+	14, // 34: hangdump.snapshot.Route.passages:type_name -> hangdump.snapshot.Passage
+	15, // 35: hangdump.snapshot.Route.settings:type_name -> hangdump.snapshot.Setting
+	25, // 36: hangdump.snapshot.Passage.tag:type_name -> hangdump.snapshot.Arg
+	22, // 37: hangdump.snapshot.Event.reporter:type_name -> hangdump.snapshot.Party
+	22, // 38: hangdump.snapshot.Event.about:type_name -> hangdump.snapshot.Party
+	24, // 39: hangdump.snapshot.Event.operation:type_name -> hangdump.snapshot.Operation
+	25, // 40: hangdump.snapshot.Operation.sequence:type_name -> hangdump.snapshot.Arg
+	25, // 41: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
+	25, // 42: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
+	25, // 43: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
+	29, // 44: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	29, // 45: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	29, // 46: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	29, // 47: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	29, // 48: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
+	29, // 49: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
+	29, // 50: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
+	29, // 51: hangdump.snapshot.Recordings.begun:type_name -> hangdump.snapshot.Args
+	29, // 52: hangdump.snapshot.Recordings.peer:type_name -> hangdump.snapshot.Args
+	29, // 53: hangdump.snapshot.Recordings.elements:type_name -> hangdump.snapshot.Args
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -3649,7 +3903,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,6 +34,7 @@ func (s snippet) Boundary(addr uint64) bool                 { return addr >= s.e
 func (s snippet) Returns(uint64) bool                       { return true }
 func (s snippet) KeepsArguments(uint64) bool                { return s.trusted }
 func (s snippet) Constant(uint64) bool                      { return false }
+func (s snippet) Literal(uint64) (int32, bool)              { return 0, false }
 
 func assemble(t *testing.T, source string) []byte {
 	t.Helper()

@@ -29,6 +29,8 @@ type Code interface {
 	KeepsArguments(entry uint64) bool
 	// Constant reports whether the word at addr is set only by the linker.
 	Constant(addr uint64) bool
+	// Literal returns the number at addr, if that lies among the file's read-only data.
+	Literal(addr uint64) (int32, bool)
 }
 
 // Limits that bound the time spent on one function.

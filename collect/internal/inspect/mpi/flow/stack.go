@@ -16,6 +16,9 @@ type File struct {
 	stub     func(addr uint64) link            // of a PLT entry
 	callee   func(ret uint64) link             // of a call that names it
 	depths   func(entry uint64) map[uint64]int // see findDepths
+
+	accesses   memo.Map[*function, *accesses]
+	approaches memo.Map[*instruction, *approach]
 }
 
 // A link is the address of a function, or of the GOT slot that holds it.

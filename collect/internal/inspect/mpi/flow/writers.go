@@ -7,6 +7,8 @@ type Role struct {
 	Through int
 	// Harmless says that it stores no such value. A call that has neither may do anything.
 	Harmless bool
+	// Inputs has a bit for each argument through which it only reads.
+	Inputs uint16
 }
 
 // maxObject is how far below a variable the address may lie through which an unknown call reaches it.

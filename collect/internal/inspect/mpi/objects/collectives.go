@@ -89,7 +89,16 @@ func (o *openMPI) Steps(c *Comm) (steps []Step) {
 	return steps
 }
 
-func (m *mpich) World() *Comm { return m.Comm(Handle{Value: worldHandle}) }
+// World also serves late in MPI_Finalize, which has released the object and left its counter as it was.
+func (m *mpich) World() *Comm {
+	addr := m.bias + m.predefined
+	if m.commAt(addr) == nil {
+		c := &Comm{Comm: snapshot.Comm{Name: worldName, Context: exactly(0)}, Rank: m.world.rank}
+		c.setGroups(m.world, contiguous(0, m.world.size), group{})
+		m.comms[addr] = c
+	}
+	return m.comms[addr]
+}
 
 // counter finds the field that holds the first tag of the non-blocking collectives in self.
 func (m *mpich) counter() *tagCounter {
