@@ -15,6 +15,7 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteLog,
 	noteRoute,
 	noteMessages,
+	notePhase,
 	notePrograms,
 	noteTeam,
 	notePackage,

@@ -53,7 +53,7 @@ func firstDifference(a, b *job.Member) (ofA, ofB snapshot.Passage, found bool) {
 	if b.Way().To == nil || a.Way().Cut || b.Way().Cut {
 		return ofA, ofB, false
 	}
-	as, bs := collectivesIn(a, b.Way().To.Function), collectivesIn(b, b.Way().To.Function)
+	as, bs := collectivesIn(a, b.Way().To.Start), collectivesIn(b, b.Way().To.Start)
 	for i := range min(len(as), len(bs)) {
 		switch ofA, ofB = as[i], bs[i]; {
 		case !ofA.Sure || !ofB.Sure:
@@ -69,12 +69,12 @@ func firstDifference(a, b *job.Member) (ofA, ofB snapshot.Passage, found bool) {
 }
 
 // collectivesIn returns those that a member may have made in one function, and the one that it stands in.
-func collectivesIn(m *job.Member, function string) []snapshot.Passage {
+func collectivesIn(m *job.Member, function uint64) []snapshot.Passage {
 	all := m.Made(known.Collective)
 	if m.Kind().IsCollective() && m.Path.Detour().Function == "" {
 		all = append(all, snapshot.Passage{Call: m.Call(), Frame: m.Way().To, Sure: true})
 	}
-	return slices.DeleteFunc(all, func(p snapshot.Passage) bool { return p.Frame.Function != function })
+	return slices.DeleteFunc(all, func(p snapshot.Passage) bool { return p.Frame.Start != function })
 }
 
 // skippedFor returns the skipped calls of a suspect that would have answered another rank's wait.

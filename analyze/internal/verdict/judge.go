@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
@@ -17,6 +18,8 @@ type Scene struct {
 	*progress.Assessment
 	Graph *waitfor.Graph
 	Log   events.Log
+	// Oddity returns the ranks that are in another phase of their call than their class, or nil.
+	Oddity func() *job.Oddity
 
 	kin    *kin      // nil unless it is a parent or a child
 	opaque job.Group // waiters of whom the graph does not know what they wait for
@@ -59,6 +62,7 @@ var fallbacks = []rule{
 	spin,
 	ncclTimeouts,
 	undelivered,
+	lockedInCall,
 	stuckInCall,
 	gpuWaits,
 	unknown,
@@ -68,6 +72,7 @@ var fallbacks = []rule{
 func NewScene(w *job.World) *Scene {
 	s := &Scene{World: w, Graph: waitfor.New(w), Log: events.Of(w.Events)}
 	s.Assessment = progress.Assess(w, s.Graph)
+	s.Oddity = sync.OnceValue(func() *job.Oddity { return w.FindOddity(s.Waiters) })
 	s.opaque = s.Waiters.Where(s.Graph.Opaque)
 	return s
 }

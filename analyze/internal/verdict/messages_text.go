@@ -130,9 +130,25 @@ func (f *finding) sayRace(m *job.Member, w *snapshot.Wait) bool {
 		return false
 	}
 	f.Basis = progress.Lead
-	f.Say("An earlier receive from any rank, %s, may have taken the message of rank %d.", words.Passage(wildcards[len(wildcards)-1]), peer)
-	f.Advise("If it has, name the source there too, or give the two receives different tags.")
+	f.Lead(2, "An earlier receive from any rank, %s, may have taken the message of rank %d.", words.Passage(wildcards[len(wildcards)-1]), peer)
+	f.Advise("To rule out a race, name the source in the earlier receive too, or give the two different tags.")
 	return true
+}
+
+// strayed finds the send that a victim's first and only receive was meant for, though nothing has come of it.
+// A message leaves no trace once its communicator is freed.
+func strayed(v *waitfor.Victim) (send snapshot.Passage, found bool) {
+	if v.For == nil || v.For.Way().To == nil || v.Member.Way().To == nil || v.For.Way().To.Start != v.Member.Way().To.Start {
+		return send, false
+	}
+	receives := slices.DeleteFunc(v.Member.Made(known.Receive, known.SendReceive), func(p snapshot.Passage) bool {
+		return slices.ContainsFunc(v.Wait.Details().Origins, func(s snapshot.Start) bool { return s.Frame.Offset == p.Frame.Offset })
+	})
+	sends := v.For.Made(known.Send)
+	if len(sends) != 1 || len(receives) > 0 || len(v.Wait.Details().Loops) > 0 || len(v.For.Skipped(known.Send)) > 0 {
+		return send, false
+	}
+	return sends[0], sends[0].Sure && sends[0].Tag.Known() && sends[0].Tag.Value == v.Wait.Tag.Value
 }
 
 // judgeSilence says of ranks that have left whether they sent what the victims
@@ -161,6 +177,11 @@ func (s *Scene) judgeSilence(f *finding, victims []waitfor.Victim, leavers strin
 	missing := fmt.Sprintf("the missing send: a branch in which %s does not send what %s%s is for", sender, v.Wait.Call, words.At(v.Member.Path))
 	if f.sayRace(v.Member, v.Wait) {
 		return missing
+	}
+	if send, ok := strayed(v); ok {
+		f.Basis = progress.Lead
+		f.Say("Rank %d has called %s with that tag, so its message probably went elsewhere.", v.For.Rank, words.Passage(send))
+		return "a wrong destination or communicator in " + words.Passage(send)
 	}
 	if sure != nil {
 		f.Say("%s never sent it: no such message lies unreceived at rank %d.", sender, v.Member.Rank)

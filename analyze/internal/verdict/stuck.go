@@ -27,6 +27,7 @@ func stuckInCall(s *Scene) []finding {
 		f.Summary = words.Sentence(everyone + " in " + words.Operation(calls[0][0]) + ", and nothing shows a culprit")
 	}
 	f.sayWaiting(s.Waiters)
+	s.blameOddity(&f)
 
 	whole := s.Live && s.Unread.IsZero()
 	f.Transport = s.leavesTransport(len(calls) == 1)

@@ -28,10 +28,13 @@ func isVariable(at value) bool { return !at.narrow && (at.base == entrySP || at.
 
 func findAccesses(f *function, roleOf func(ret uint64) Role) *accesses {
 	a := &accesses{reads: map[int]variableRead{}, writes: make([][]write, len(f.insts)), wild: make([]bool, len(f.insts))}
-	var passed []value
+	var starts []value
 	f.walk(func(t step) {
 		if t.control != calls {
 			a.noteOperands(t)
+			for _, w := range a.writes[t.index] {
+				starts = append(starts, w.at)
+			}
 			return
 		}
 		role := roleOf(t.next())
@@ -41,16 +44,16 @@ func findAccesses(f *function, roleOf func(ret uint64) Role) *accesses {
 		}
 		for i := range maxArguments {
 			if at, ok := t.outgoing(i, false); ok && isVariable(at) {
-				if passed = append(passed, at); role.Inputs&(1<<i) == 0 {
+				if starts = append(starts, at); role.Inputs&(1<<i) == 0 {
 					a.writes[t.index] = append(a.writes[t.index], write{at, size, t.unknown()})
 				}
 			}
 		}
 	})
-	// An object ends where the next one whose address is taken begins.
+	// An object ends where the next begins that the function stores to, or passes on.
 	for index, writes := range a.writes {
 		for i := 0; i < len(writes) && f.insts[index].control == calls && !a.wild[index]; i++ {
-			for _, next := range passed {
+			for _, next := range starts {
 				if w := &writes[i]; next.base == w.at.base && next.offset > w.at.offset {
 					w.size = min(w.size, next.offset-w.at.offset)
 				}
@@ -86,9 +89,11 @@ func (a *accesses) noteOperands(t step) {
 	}
 }
 
-func (a *accesses) mayWrite(index int, at value) bool {
-	return a.wild[index] && at.base == loadBias ||
-		slices.ContainsFunc(a.writes[index], func(w write) bool { return w.at.base == at.base && uint64(at.offset-w.at.offset) < uint64(w.size) })
+func (a *accesses) mayWrite(index int, at value, size int64) bool {
+	overlaps := func(w write) bool {
+		return w.at.base == at.base && at.offset < w.at.offset+w.size && w.at.offset < at.offset+size
+	}
+	return a.wild[index] && at.base == loadBias || slices.ContainsFunc(a.writes[index], overlaps)
 }
 
 // walk visits each instruction that is reached, with the state before it.

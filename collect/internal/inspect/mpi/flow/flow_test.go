@@ -136,9 +136,10 @@ func (l library) Boundary(addr uint64) bool {
 	fn, _ := l.Function(addr)
 	return fn.Start == addr && fn.Name != ""
 }
-func (l library) Returns(ret uint64) bool    { return l.Callee(ret) != "__stack_chk_fail" }
-func (l library) KeepsArguments(uint64) bool { return false }
-func (l library) Constant(uint64) bool       { return false }
+func (l library) Returns(ret uint64) bool      { return l.Callee(ret) != "__stack_chk_fail" }
+func (l library) KeepsArguments(uint64) bool   { return false }
+func (l library) Constant(uint64) bool         { return false }
+func (l library) Literal(uint64) (int32, bool) { return 0, false }
 
 // The compiler's unwind tables know the depth of the stack at every call.
 func TestStackDepthAgreesWithCompiler(t *testing.T) {

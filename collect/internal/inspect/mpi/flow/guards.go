@@ -55,7 +55,8 @@ func (a *approach) guardAt(branch int) *guard {
 	}
 	for _, index := range g.block {
 		read, ok := a.accesses.reads[index]
-		if ok && !slices.ContainsFunc(between, func(other int) bool { return a.accesses.mayWrite(other, read.at) }) {
+		changes := func(other int) bool { return a.accesses.mayWrite(other, read.at, int64(f.insts[index].MemBytes)) }
+		if ok && !slices.ContainsFunc(between, changes) {
 			g.reads = append(g.reads, read)
 		}
 	}

@@ -39,7 +39,7 @@ func (r *Route) Setters(ret uint64, argument int, byReference bool) (setters []S
 			continue
 		}
 		// A library's call writes a handle or a number only if it is given that very variable.
-		if (in.control != calls || r.accesses.wild[index]) && r.accesses.mayWrite(index, variable) || index == 0 {
+		if (in.control != calls || r.accesses.wild[index]) && r.accesses.mayWrite(index, variable, 4) || index == 0 {
 			return nil
 		}
 		work = r.cameFrom(work, index)
