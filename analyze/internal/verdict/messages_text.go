@@ -144,8 +144,9 @@ func strayed(v *waitfor.Victim) (send snapshot.Passage, found bool) {
 	receives := slices.DeleteFunc(v.Member.Made(known.Receive, known.SendReceive), func(p snapshot.Passage) bool {
 		return slices.ContainsFunc(v.Wait.Details().Origins, func(s snapshot.Start) bool { return s.Frame.Offset == p.Frame.Offset })
 	})
+	repeats := slices.ContainsFunc(v.Wait.Details().Loops, func(l snapshot.Loop) bool { return l.Offset == v.Member.Way().To.Offset })
 	sends := v.For.Made(known.Send)
-	if len(sends) != 1 || len(receives) > 0 || len(v.Wait.Details().Loops) > 0 || len(v.For.Skipped(known.Send)) > 0 {
+	if len(sends) != 1 || len(receives) > 0 || repeats || len(v.For.Skipped(known.Send)) > 0 {
 		return send, false
 	}
 	return sends[0], sends[0].Sure && sends[0].Tag.Known() && sends[0].Tag.Value == v.Wait.Tag.Value
