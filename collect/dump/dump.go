@@ -72,8 +72,9 @@ type reader struct {
 	// use. A job's folder is full of them.
 	passed []failure
 	// logs hold only a rank's own words, which are of use beside a dump.
-	logs   []failure
-	digest logs.Digest
+	logs    []failure
+	digest  logs.Digest
+	endings logs.Endings
 }
 
 type failure struct {
@@ -161,7 +162,8 @@ func (r *reader) file(ctx context.Context, from source) {
 
 func (r *reader) result() (*snapshot.Snapshot, error) {
 	s := r.text.Snapshot()
-	if len(s.Processes) > 0 || len(s.Events) > 0 || r.digest.HasCalls() {
+	endings, tell := r.endingEvents(s)
+	if len(s.Processes) > 0 || len(s.Events) > 0 || tell || r.digest.HasCalls() {
 		r.snapshots = append(r.snapshots, s)
 	}
 	if cores := r.cores.Snapshot(); cores != nil {
@@ -176,7 +178,8 @@ func (r *reader) result() (*snapshot.Snapshot, error) {
 	default:
 		s = snapshot.Merge(r.snapshots...)
 	}
-	s.Events = slices.Concat(s.Events, r.digest.Events("", maxLoggedErrors))
+	r.digest.Settle(knownRanks(s))
+	s.Events = slices.Concat(s.Events, r.digest.Events("", maxLoggedErrors), endings)
 	for _, f := range r.failures {
 		s.Missing = append(s.Missing, snapshot.Missing{Kind: snapshot.InputUnreadable, Reason: f.Error()})
 	}

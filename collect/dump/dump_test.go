@@ -98,7 +98,7 @@ func TestReadUnpacks(t *testing.T) {
 		"tar.gz":           compressed(t, archives.Gz{}, tarred(t, two...)),
 		"zip":              zipped(t, two...),
 		"zip in tar":       tarred(t, "inner.zip", zipped(t, two...)),
-		"snapshot in zip":  zipped(t, "stack.0.txt", barrier, "job.hangdump", encoded(t, 1)),
+		"snapshot in zip":  zipped(t, "rank0.txt", barrier, "job.hangdump", encoded(t, 1)),
 		"stack.target.txt": headed,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -156,9 +156,9 @@ func TestBadInputGetsOneLine(t *testing.T) {
 
 func TestWhatCannotBeReadIsListed(t *testing.T) {
 	whole := compressed(t, archives.Gz{}, "rank 1:\n"+barrier+strings.Repeat("step\n", 100_000))
-	inFolder(t, "job/stack.0.txt", barrier, "job/input.nml", "&run /\n", "job/cut.gz", whole[:len(whole)-20], "notes", "It hangs.\n")
+	inFolder(t, "job/rank0.txt", barrier, "job/input.nml", "&run /\n", "job/cut.gz", whole[:len(whole)-20], "notes", "It hangs.\n")
 	check(t, os.Symlink("nowhere", "job/broken"))
-	s, err := Read(t.Context(), []string{"job", "job/stack.0.txt", "notes", "absent"}, Options{})
+	s, err := Read(t.Context(), []string{"job", "job/rank0.txt", "notes", "absent"}, Options{})
 	check(t, err)
 	var reasons []string
 	for _, m := range s.Missing {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"hangdump/collect/internal/errorline"
+	"hangdump/collect/internal/rankname"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -16,10 +17,15 @@ import (
 // A Digest sums up the ends of many logs, and keeps once what several ranks print.
 // The zero value is ready.
 type Digest struct {
-	groups  map[groupKey]*errorGroup
-	skipped map[skipReason][]string // files
-	calls   []snapshot.Event
+	groups   map[groupKey]*errorGroup
+	skipped  map[skipReason][]string // files
+	calls    []snapshot.Event
+	numbered []numberedLog
+	names    []string // of all inputs that have a bare number
 }
+
+// A numberedLog has a bare number in its name, and is summed up both ways until it is clear whether that is a rank.
+type numberedLog struct{ asRanks, asNobodys summary }
 
 type groupKey struct {
 	shape   uint64
@@ -51,14 +57,44 @@ func (d *Digest) Add(in Input) bool {
 		d.skip(in.Name, skipLink)
 		return false
 	}
-	s := summarize(in.Name, in.Tail, rankOfLog(in.Name, 0))
+	rank, confidence := rankname.OfFile(in.Name, 0)
+	s := in.summarize(rank)
+	if len(s.errors) > 0 && rank != snapshot.NoRank && confidence < rankname.Likely {
+		d.numbered = append(d.numbered, numberedLog{s, in.summarize(snapshot.NoRank)})
+	} else {
+		d.add(s)
+	}
+	if rank != snapshot.NoRank && confidence < rankname.Likely {
+		d.names = append(d.names, in.Name)
+	}
+	return isRankLog(in.Name) || len(s.errors) > 0 || len(s.calls) > 0
+}
+
+func (in Input) summarize(rank int) summary {
+	s := summarize(in.Name, in.Tail, rank)
 	s.skipped = "" // the caller has judged the whole file
 	if in.Parsed || !isLogName(in.Name) {
 		// The lines of no rank are a debugger's or a launcher's.
 		s.errors = slices.DeleteFunc(s.errors, func(e loggedError) bool { return e.rank == snapshot.NoRank })
 	}
-	d.add(s)
-	return isRankLog(in.Name) || len(s.errors) > 0 || len(s.calls) > 0
+	return s
+}
+
+// Settle decides which bare numbers in the inputs' names are ranks: those of a series of
+// files, and those of a log beside a job that is known to have such a rank. It must follow the last Add.
+func (d *Digest) Settle(known ranges.Set) {
+	inSeries := map[string]bool{}
+	for i, rank := range rankname.OfSiblings(d.names) {
+		inSeries[d.names[i]] = rank != snapshot.NoRank
+	}
+	for _, log := range d.numbered {
+		if file := log.asRanks.file; inSeries[file] || isLogName(file) && known.Contains(rankOfLog(file, 0)) {
+			d.add(log.asRanks)
+		} else {
+			d.add(log.asNobodys)
+		}
+	}
+	d.numbered = nil
 }
 
 // SkipIrregular reports whether a path is a rank's log that must not be opened,

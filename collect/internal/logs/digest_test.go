@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"hangdump/collect/internal/text"
+	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
 
@@ -24,6 +25,7 @@ var logCases = []struct{ name, log, want string }{
 	{"a.1.log", "#3 0x4005 in abort () at error.c:3\n", ""},
 	{"a.log", "0: go\n0: ERROR: no file 0\n2: ERROR: no file 2\n1: fatal: own\n", "1 4 fatal: own|0,2 2 ERROR: no file 0"},
 	{"a.log", "hangdump: the snapshot was not saved: No space left on device\nRank 1 failed (likely)\n  Next: Look for an error: it\n    is fatal\n\n  ERROR: the job's own\n", " 6 ERROR: the job's own"},
+	{"a.1.log", "ERROR a.f90:6 no cells\nERROR b.f90:9 Passing error in return code\n", "1 1 ERROR a.f90:6 no cells"},
 	{"a.log", "ERROR: out of cells (likely)\n", " 1 ERROR: out of cells (likely)"},
 	{"a.log", "ERROR on rank 7: bad\nERROR: nothing from rank 3\n", " 2 ERROR: nothing from rank 3|7 1 ERROR on rank 7: bad"},
 }
@@ -61,6 +63,7 @@ func digestOf(name, content string) []snapshot.Event {
 	tail, err := text.NewReader().Add(text.Source{Name: name, Content: strings.NewReader(content)})
 	var d Digest
 	d.Add(Input{Name: name, Tail: tail, Parsed: err == nil})
+	d.Settle(ranges.Of(1))
 	return d.Events("", 9)
 }
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"hangdump/collect/internal/errorline"
-	"hangdump/collect/internal/rankname"
 	"hangdump/collect/internal/scan"
 	"hangdump/collect/internal/secrets"
 	"hangdump/collect/internal/text"
@@ -48,8 +47,9 @@ func summarize(file string, tail text.Tail, rank int) summary {
 // findErrors returns the errors among a log's lines, in their order.
 func findErrors(lines []text.Line, owner int) []loggedError {
 	var found []loggedError
-	printed := map[int]int{} // lines, by rank
-	banners := map[int]int{} // by rank, the index of an error whose text is on the next line
+	printed := map[int]int{}  // lines, by rank
+	banners := map[int]int{}  // by rank, the index of an error whose text is on the next line
+	failedAt := map[int]int{} // by rank, the lines up to its latest error
 	var own ownOutput
 	for _, l := range lines {
 		if own.includes(l.Raw) || !scan.Any(l.Text, scan.IsWord) {
@@ -64,12 +64,15 @@ func findErrors(lines []text.Line, owner int) []loggedError {
 			delete(banners, rank)
 			continue
 		}
-		printed[rank]++
 		severity, isBanner := errorline.Judge(l.Text)
+		if severity != errorline.Harmless && failedAt[rank] == printed[rank] && printed[rank] > 0 && errorline.PassesOn(l.Text) {
+			continue
+		}
+		printed[rank]++
 		if severity == errorline.Harmless || l.IsFrame() { // a function may be named abort
 			continue
 		}
-		if isBanner {
+		if failedAt[rank] = printed[rank]; isBanner {
 			banners[rank] = len(found)
 		}
 		found = append(found, loggedError{rank: rank, text: l.Text, line: l.Number, age: printed[rank], count: 1, severity: severity})
@@ -92,7 +95,7 @@ func distinct(all []loggedError) []loggedError {
 		e.text = secrets.Quote(e.text, maxErrorLength)
 		e.shape = snapshot.Shape(e.text)
 		if e.rank == snapshot.NoRank {
-			e.rank = leadingRank(e.text)
+			e.rank, _ = leadingRank(e.text)
 		}
 		if i, ok := index[key{e.rank, e.shape}]; ok {
 			kept[i].count++
@@ -103,23 +106,6 @@ func distinct(all []loggedError) []loggedError {
 		}
 	}
 	return kept
-}
-
-// leadingRank returns the rank of a line that begins with it, or with its severity
-// and then it: "ERROR on rank 4: ...". Later in a line, a rank is as likely a peer.
-func leadingRank(line string) int {
-	var room [24]scan.Token
-	tokens := scan.AppendTokens(room[:0], line, scan.Words)
-	for i, t := range tokens {
-		number := scan.At(tokens, i+1).Text
-		if rankname.OfWord(t.Lower) >= rankname.Likely && scan.All(number, scan.IsDigit) && len(number) < 8 {
-			return scan.Atoi(number)
-		}
-		if !t.IsNumber() && !t.Is("error", "fatal", "on", "in", "mpi") {
-			break
-		}
-	}
-	return snapshot.NoRank
 }
 
 // ownOutput follows what hangdump itself wrote into a job's log, as watch does.

@@ -19,6 +19,8 @@ const (
 	None Confidence = iota
 	// Possible needs other evidence, such as a stack below it or a live rank of that number.
 	Possible
+	// Bare is a number with no word for a rank. Other files that differ only in it can make it one.
+	Bare
 	// Likely holds unless something speaks against it.
 	Likely
 	// Certain needs no other evidence.
@@ -43,13 +45,14 @@ func OfWord(word string) Confidence {
 // countWords come before a number in a file's name that counts something else.
 var countWords = []string{
 	"slurm", "job", "pid", "core", "node", "run", "case", "sample", "try", "attempt", "step", "timestep", "iter", "iteration",
-	"cycle", "epoch", "np", "ranks", "tasks", "procs",
+	"cycle", "epoch", "np", "ranks", "tasks", "procs", "ticket", "issue", "bug", "attachment", "version", "day",
 }
 
 // OfFile returns the rank that a file's path gives, or NoRank. Size is that of the world, or 0.
 //
 //	Certain   rank17.log, rank.17/stderr
-//	Likely    stack.17.txt, PET17.ESMF_LogFile
+//	Likely    PET17.ESMF_LogFile
+//	Bare      stack.17.txt
 //	Possible  ocean.2024.17.log, log17.txt
 //	None      bt.step.17.txt, slurm-17.out, rank0-17.txt
 func OfFile(path string, size int) (rank int, confidence Confidence) {
@@ -85,7 +88,7 @@ func inName(name string, size int) (rank int, confidence Confidence) {
 		case OfWord(before.Lower) >= Likely:
 			return labelled(number, OfWord(before.Lower), t.Rest)
 		case !endsWord:
-			rank, confidence = number, Likely
+			rank, confidence = number, Bare
 		case before.Is("log", "out", "err", "output", "p", "r"):
 			rank, confidence = number, Possible
 		}

@@ -24,6 +24,18 @@ func (r *recentLines) note(l *line) {
 	r.next++
 }
 
+func (r *recentLines) latest() string { return r.lines[(r.next+len(r.lines)-1)%len(r.lines)].text }
+
+// beginningWith returns a recent line by the writer of another, that begins with a prefix.
+func (r *recentLines) beginningWith(prefix string, by *line) (line, bool) {
+	for _, l := range r.lines {
+		if strings.HasPrefix(l.text, prefix) && l.rank == by.rank {
+			return line{text: l.text, place: l.place}, true
+		}
+	}
+	return line{}, false
+}
+
 // quoteRecentErrors logs the recent errors that can be by the process whose failure is at this row.
 func (in *input) quoteRecentErrors(failure *event, row int) {
 	const maxDistance = 12 // rows

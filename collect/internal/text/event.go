@@ -137,7 +137,9 @@ func (in *input) report(l *line, m *match, withoutID bool) {
 
 func (in *input) logEvent(e *event) {
 	if e.Kind != "" {
-		in.found = true
+		if in.found = true; endsOutput(e) {
+			in.tail.Output.end()
+		}
 		in.runs.current.log(in.Reader, e)
 	}
 }

@@ -16,12 +16,14 @@ func formats() []format {
 		gfortran(),
 		xl(),
 		nag(),
+		julia(),
 		glibc(),
 		ucx(),
 		mpich(),
 		atp(),
 		padb(),
 		ddt(),
+		petsc(),
 		python(),
 		nccl(),
 		openMPI(),
@@ -29,6 +31,7 @@ func formats() []format {
 		slurm(),
 		launchers(),
 		transports(),
+		hangWarnings(),
 	}
 }
 

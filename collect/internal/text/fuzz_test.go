@@ -92,24 +92,40 @@ func checkPromises(t *testing.T, s *snapshot.Snapshot) {
 	}
 }
 
-func FuzzAll(f *testing.F)        { fuzz(f, formats()...) }
-func FuzzATP(f *testing.F)        { fuzz(f, atp()) }
-func FuzzDDT(f *testing.F)        { fuzz(f, ddt()) }
-func FuzzEuStack(f *testing.F)    { fuzz(f, gdb(), euStack()) }
-func FuzzForrtl(f *testing.F)     { fuzz(f, forrtl()) }
-func FuzzGDB(f *testing.F)        { fuzz(f, gdb()) }
-func FuzzGfortran(f *testing.F)   { fuzz(f, gdb(), gfortran()) }
-func FuzzGlibc(f *testing.F)      { fuzz(f, glibc()) }
-func FuzzLaunchers(f *testing.F)  { fuzz(f, launchers()) }
-func FuzzLLDB(f *testing.F)       { fuzz(f, lldb()) }
-func FuzzMPICH(f *testing.F)      { fuzz(f, mpich()) }
-func FuzzNAG(f *testing.F)        { fuzz(f, nag()) }
-func FuzzNCCL(f *testing.F)       { fuzz(f, nccl()) }
-func FuzzOpenMPI(f *testing.F)    { fuzz(f, glibc(), openMPI()) }
-func FuzzPadb(f *testing.F)       { fuzz(f, padb()) }
-func FuzzPMIx(f *testing.F)       { fuzz(f, pmix()) }
-func FuzzPython(f *testing.F)     { fuzz(f, python()) }
-func FuzzSlurm(f *testing.F)      { fuzz(f, slurm()) }
-func FuzzTransports(f *testing.F) { fuzz(f, transports()) }
-func FuzzUCX(f *testing.F)        { fuzz(f, ucx()) }
-func FuzzXL(f *testing.F)         { fuzz(f, xl()) }
+func FuzzAll(f *testing.F)          { fuzz(f, formats()...) }
+func FuzzATP(f *testing.F)          { fuzz(f, atp()) }
+func FuzzDDT(f *testing.F)          { fuzz(f, ddt()) }
+func FuzzEuStack(f *testing.F)      { fuzz(f, gdb(), euStack()) }
+func FuzzForrtl(f *testing.F)       { fuzz(f, forrtl()) }
+func FuzzGDB(f *testing.F)          { fuzz(f, gdb()) }
+func FuzzGfortran(f *testing.F)     { fuzz(f, gdb(), gfortran()) }
+func FuzzGlibc(f *testing.F)        { fuzz(f, glibc()) }
+func FuzzLaunchers(f *testing.F)    { fuzz(f, launchers()) }
+func FuzzLLDB(f *testing.F)         { fuzz(f, lldb()) }
+func FuzzMPICH(f *testing.F)        { fuzz(f, mpich()) }
+func FuzzNAG(f *testing.F)          { fuzz(f, nag()) }
+func FuzzNCCL(f *testing.F)         { fuzz(f, nccl()) }
+func FuzzOpenMPI(f *testing.F)      { fuzz(f, glibc(), openMPI()) }
+func FuzzPadb(f *testing.F)         { fuzz(f, padb()) }
+func FuzzPMIx(f *testing.F)         { fuzz(f, pmix()) }
+func FuzzPython(f *testing.F)       { fuzz(f, python()) }
+func FuzzSlurm(f *testing.F)        { fuzz(f, slurm()) }
+func FuzzTransports(f *testing.F)   { fuzz(f, transports()) }
+func FuzzUCX(f *testing.F)          { fuzz(f, ucx()) }
+func FuzzXL(f *testing.F)           { fuzz(f, xl()) }
+func FuzzJulia(f *testing.F)        { fuzz(f, julia()) }
+func FuzzPETSc(f *testing.F)        { fuzz(f, petsc()) }
+func FuzzHangWarnings(f *testing.F) { fuzz(f, hangWarnings()) }
+
+func FuzzSTAT(f *testing.F) {
+	for _, text := range samples(f) {
+		if IsSTAT(text) {
+			f.Add(text)
+		}
+	}
+	f.Fuzz(func(t *testing.T, input []byte) {
+		r := NewReader()
+		_ = r.AddSTAT(Source{Name: "tree.dot", Content: bytes.NewReader(input)}) // what was read before an error is kept
+		checkPromises(t, r.Snapshot())
+	})
+}

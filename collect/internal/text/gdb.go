@@ -42,7 +42,8 @@ func startsFrame(st *stream, l *line) bool {
 		return marked || n == 0 && strings.HasPrefix(s[2+scan.Span(s[2:], isHex):], " in ")
 	}
 	// Without an address it may be a list, or the number of a bug report.
-	return marked && (st.inDebugger() || l.ranks != "" || strings.HasPrefix(s, signalFrame) || looksLikeCall(s))
+	_, _, addressLast := cutLastAddress(s)
+	return marked && (addressLast || st.inDebugger() || l.ranks != "" || strings.HasPrefix(s, signalFrame) || looksLikeCall(s))
 }
 
 // isNumbered reports whether text begins as a numbered frame does.
@@ -70,13 +71,16 @@ type numbered struct {
 	number    int
 	arguments string // and all after them, from the parenthesis on
 	bare      bool   // eu-stack and gfortran 4.8 have no "in" after the address
+	// addressLast says that the address ends the line, as graphical debuggers have it.
+	addressLast bool
 }
 
 func parseFrame(text string) (f numbered) {
 	f.number, text, _ = scan.CutNumber(strings.TrimPrefix(text, "#"))
+	text, f.address, f.addressLast = cutLastAddress(text)
 	address, text, addressed := cutAddress(skipBlanks(text))
-	f.address, text = address, skipBlanks(text)
-	if addressed {
+	if text = skipBlanks(text); addressed {
+		f.address = address
 		rest, ok := strings.CutPrefix(text, "in ")
 		if f.bare = !ok && text != "in"; f.bare {
 			f.name = text
@@ -98,7 +102,7 @@ func parseFrame(text string) (f numbered) {
 	if end >= 0 && !strings.HasPrefix(text[end:], " (discriminator") {
 		f.name, f.arguments = text[:end], text[end+1:]
 		location = afterArguments(f.arguments)
-		f.inlined = !addressed && f.number > 0
+		f.inlined = !addressed && !f.addressLast && f.number > 0
 	} else {
 		f.name, location = withoutArguments(text)
 	}
@@ -158,7 +162,7 @@ func readFrame(st *stream, l *line) {
 	switch t := &st.trace; {
 	case st.inEuStack():
 		f.frame = euStackFrame(f)
-	case f.arguments == "" && l.ranks == "" && (t.style != gdbStyle || f.number <= t.number && t.depth() > 0):
+	case f.arguments == "" && l.ranks == "" && !f.addressLast && (t.style != gdbStyle || f.number <= t.number && t.depth() > 0):
 		if f.bare && f.name != "" {
 			f.frame = euStackFrame(f)
 			break
@@ -166,7 +170,9 @@ func readFrame(st *stream, l *line) {
 		st.pushInterleaved(f, l)
 		return
 	case st.isBrowsing():
-		st.session().browsing = false
+		if st.session().browsing = false; st.process == nil { // else it repeats a frame of the stack
+			st.in.leaveUnused(l)
+		}
 		return
 	case strings.Contains(f.module, "//"):
 		f.module = strings.ReplaceAll(f.module, "//", "/")
@@ -182,24 +188,28 @@ func (st *stream) pushNumbered(f *numbered, l *line) {
 	switch {
 	case t.style != gdbStyle:
 	case t.depth() == 0:
-		continues = true
-	case f.number == t.number-1 && l.ranks != "" && (t.depth() == 1 || t.outermostFirst):
-		continues, t.outermostFirst = true, true // gdb4hpc
+		continues, st.process.fragment = true, st.process.fragment || f.number > 0
+	case st.countsDown(f, l):
+		continues, t.outermostFirst, st.process.fragment = true, true, f.number > 0
 	case t.outermostFirst:
 	case f.number == 0 && t.number == 0 && st.showedStop(f):
 		t.path, continues = path{}, true
+	case t.endsAtRoot(f) && (t.broken || l.gapped || f.number != t.number+1):
 	default:
 		continues = f.number == t.number+1 || f.number > t.number && !t.broken
 	}
 	if !continues {
 		h, _ := st.popHeading()
 		st.beginHeaded(gdbStyle, h, l)
-		st.process.fragment = f.number > 0 && l.ranks == ""
+		st.process.fragment = f.number > 0
 	} else {
 		st.dropHeadings()
 	}
 	if f.signal && t.argument > 0 && st.process.signal == "" {
 		st.process.signal = signalOf(strconv.Itoa(t.argument))
+	}
+	if f.number == 0 && strings.Contains(f.name, "read") && hasAnyPrefix(f.arguments, "(fd=0,", "(__fd=0,", "(fd=fd@entry=0,") {
+		t.block = onStdin
 	}
 	t.number, t.address, t.argument = f.number, f.address, signalArgument(f.arguments)
 	st.push(f.frame, l)
@@ -216,3 +226,5 @@ func signalArgument(arguments string) int {
 	}
 	return 0
 }
+
+var onStdin = &snapshot.Block{Kind: snapshot.OnStdin}

@@ -13,6 +13,9 @@ func joinFrame(st *stream, held, next *line) joint {
 	if hasLocation(text) {
 		return joinTail(st, held, next)
 	}
+	if strings.HasPrefix(rest, "at ") && isWholeCall(rest) {
+		return apart
+	}
 	if isLocal(rest) && !strings.HasSuffix(text, ",") && closed(text) || strings.Trim(rest, ". ") == "" {
 		return apart
 	}
@@ -20,7 +23,7 @@ func joinFrame(st *stream, held, next *line) joint {
 	last := text[strings.LastIndexByte(text, ' ')+1:]
 	first, _ := cutField(rest)
 	switch {
-	case f.signal:
+	case f.signal, f.addressLast:
 		return apart
 	case f.bare && st.inEuStack():
 		return joinEuStack(st, held, next)

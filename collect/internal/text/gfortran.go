@@ -99,6 +99,8 @@ func (t *openTrace) end(st *stream) {
 	if n := t.stack.depth(); n > 1 || n == 1 && t.signal != "" {
 		t.threads = []snapshot.Thread{{Samples: st.in.stacks.samples(&t.stack)}}
 		st.in.add(t.record)
+	} else if n == 1 {
+		st.in.leaveOut(t.record, []snapshot.Thread{{Samples: st.in.stacks.samples(&t.stack)}}, nil)
 	}
 }
 
@@ -112,8 +114,11 @@ func (s *gfortranState) endProcess(st *stream) {
 // startsSource: "	at /src/grid.f90:88"
 func startsSource(st *stream, l *line) bool {
 	rest, ok := strings.CutPrefix(l.text, "at")
-	return ok && (rest == "" || rest[0] == ' ') && (st.trace.style == gfortranStyle || st.rule != nil)
+	return ok && (rest == "" || rest[0] == ' ') && (st.trace.style == gfortranStyle || st.rule != nil) && !isWholeCall(rest)
 }
+
+// isWholeCall tells the frames that begin with "at", as in "at Pool.take(Pool.java:12)", from a location.
+func isWholeCall(text string) bool { return strings.HasSuffix(text, ")") && endsInPlace(text) }
 
 func joinSource(st *stream, held, next *line) joint {
 	if held.text == "at" {

@@ -26,14 +26,29 @@ func glibc() format {
 			fault("double free or corruption", ""),
 			fault("stack smashing detected", ""),
 			fault("buffer overflow detected", ""),
-			fault("(): invalid ", `^(free|malloc|realloc|munmap_chunk)\(\): invalid`),
-			fault("corrupted ", `^(malloc\(\): )?corrupted (double-linked|size|top)`),
+			fault("(): invalid ", heapCheck),
+			fault("(): unaligned ", heapCheck),
+			fault("(): double free", heapCheck),
+			fault("(): too many chunks", heapCheck),
+			fault("(): mismatching ", heapCheck),
+			fault("(): memory corruption", heapCheck),
+			fault("corrupted", heapCheck+`|corrupted (double-linked list|size vs\. prev_size)`),
+			fault("invalid fastbin entry", ""),
+			fault("break adjusted to free malloc space", ""),
+			fault("Fatal glibc error:", ""),
+			fault("***: terminated", ""),
+			fault("%n in writable segment detected", ""),
+			fault("invalid %N$ use detected", ""),
 			fault("terminate called ", `^terminate called (after|without)`),
 			{kind: snapshot.Detail, key: "what(): ", form: `^what\(\): .{0,40}?(bad_alloc|rror|nvalid|ailed|range)`, own: true},
 			{kind: snapshot.Fault, key: "Caught error: ", form: `Caught error: .*\(signal {signal}\)`, own: true, traced: true},
 		},
 	}
 }
+
+// heapCheck is the form of the messages with which the allocator ends a process whose heap is damaged.
+const heapCheck = `(alloc|free|_chunk|_consolidate|_shutdown|mallinfo|malloc_info)\(\): ` +
+	`(invalid|unaligned|double free|too many chunks|mismatching|[a-z ]*corrupt)`
 
 // cutHandlerNumber reads Open MPI's "[ 3]" and MVAPICH's "[print_backtrace]  3:".
 func cutHandlerNumber(text string) (n int, body string, ok bool) {

@@ -97,6 +97,9 @@ func (p *pendingFrames) resolve(st *stream) {
 		p.pair(i, b)
 	}
 	if len(p.labels) == 0 {
+		for _, b := range p.bodies {
+			st.in.unused.add(1, b.module+"("+b.name+")", st.in.name, b.place)
+		}
 		p.bodies = nil
 	}
 }

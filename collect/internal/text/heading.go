@@ -89,9 +89,12 @@ func (st *stream) popHeading() (h heading, found bool) {
 	if s == nil {
 		return h, false
 	}
-	for _, text := range slices.Backward(s.lines) {
+	for i, text := range slices.Backward(s.lines) {
 		one, last := st.in.readHeading(text)
 		h.owner, h.count = h.or(one.owner), max(h.count, one.count)
+		if one.count > 0 && one.owner == nobody && i > 0 {
+			h.owner = h.or(st.in.listedAbove(s.lines[i-1], one.count))
+		}
 		if last {
 			break
 		}
@@ -123,6 +126,10 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 		h.owner = who
 		return h, false
 	}
+	if h.count, text = in.cutCount(text); h.count > 0 && !scan.Any(text, scan.IsLetter) {
+		return h, true
+	}
+	counted := h.count
 	var room [24]scan.Token
 	words := scan.AppendTokens(room[:0], text, scan.Runs)
 	words = words[:min(len(words), len(room))]
@@ -152,6 +159,9 @@ func (in *input) readHeading(text string) (h heading, last bool) {
 	}
 	if !isHeading && h.pid == 0 {
 		h.host, h.count = "", 0
+		if labels > 0 || speaksOfGroup(words) {
+			h.count = counted
+		}
 	}
 	return h, labels > 0 || introduces || h.count > 0
 }
@@ -193,7 +203,7 @@ func (in *input) headingRank(h *heading, label, number scan.Token) {
 	set := number.Text + number.Rest[:scan.Span(number.Rest, func(c byte) bool { return scan.IsDigit(c) || c == ',' || c == '-' || c == ' ' })]
 	if set = strings.TrimRight(set, ", -"); set != number.Text {
 		if _, err := ranges.Parse(set); err == nil {
-			h.ranks = set
+			h.ranks, stateOf[countHeadings](&in.states).listRanks = set, true
 			return
 		}
 	}

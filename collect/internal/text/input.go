@@ -77,6 +77,7 @@ type input struct {
 
 	runs      runs
 	first     *record // held back, since a file's name tells the rank only of a lone process
+	latest    *record
 	processes int
 	threads   int // of the last process
 }
@@ -86,6 +87,7 @@ func newInput(r *Reader, name string) *input {
 	if rank, confidence := rankname.OfFile(name, 0); confidence == rankname.Certain {
 		in.owner.rank = rank
 	}
+	in.tail.Output = &Output{}
 	in.runs.current, in.current.label = &run{}, unlabelled
 	in.anonymous, in.unseen = newStream(in, unlabelled), newStream(in, unlabelled)
 	in.last = in.anonymous
@@ -97,6 +99,7 @@ func (in *input) chunk(c chunk) {
 	if in.blank {
 		in.head, in.blank = c.text, strings.TrimSpace(c.text) == ""
 		in.measure()
+		in.noteSize()
 	}
 	in.tail.add(c.text)
 	in.physical.hasTags = in.physical.hasTags || c.hasTags
@@ -178,6 +181,8 @@ func (in *input) dispatch(l *line) {
 		}
 		st.readHeld()
 		in.recent.note(l)
+		in.noteUnread(l)
+		in.tail.Output.note(l)
 		in.prose(st, l)
 	}
 }

@@ -112,7 +112,7 @@ func (in *input) cutNumberLabel(s string, l *line) (string, bool) {
 	}
 	if rest[0] == '-' && len(s) > 20 && s[7] == '-' && s[10] == 'T' {
 		time, rest, ok := strings.Cut(s, " ")
-		return rest, ok && strings.ContainsAny(time, "Z.")
+		return cutStreamMark(rest), ok && strings.ContainsAny(time, "Z.")
 	}
 	if rest[0] == ' ' { // an editor's line number before the label
 		n, rest, ok = scan.CutNumber(skipBlanks(rest))
@@ -143,12 +143,21 @@ func (in *input) cutBracketLabel(s string, l *line) (string, bool) {
 		l.name = inner
 		return strings.TrimPrefix(rest, ":"), true
 	}
+	if pod, ok := podOf(inner); ok {
+		l.host = pod
+		return rest, true
+	}
 	if who, ok := processLabel(inner); ok {
 		l.owner = who.or(l.owner)
 		return rest, true
 	}
 	n, after, ok := scan.CutNumber(inner)
 	switch {
+	case ok && after == "" && strings.HasPrefix(rest, petscMark):
+		if l.rank < 0 || l.doubtful { // PETSc may count within a part of the world
+			l.setRank(n)
+		}
+		return rest, true
 	case ok && after == "": // Hydra's -l, unless it is a frame's number
 		if rest != "" && rest[0] != ' ' || in.grammar.ownsBracket.any(in, l, n, rest) {
 			return s, false
@@ -220,7 +229,14 @@ func (in *input) cutWordLabel(s string, l *line) (string, bool) {
 			l.ranks = strings.ReplaceAll(set, "..", "-")
 			return rest, true
 		}
+	case '@': // Swarm: "train.1.x7f@node2    | "
+		if _, rest := cutField(rest); strings.Count(word, ".") == 2 {
+			return in.cutServiceLabel(s[:len(trimEnd(s[:len(s)-len(rest)]))], rest, l)
+		}
 	case ' ':
+		if rest, ok := in.cutServiceLabel(word, rest, l); ok {
+			return rest, true
+		}
 		rank, rest, ok := scan.CutNumber(rest)
 		if !ok || !strings.HasPrefix(rest, ":") || len(rest) > 1 && rest[1] != ' ' {
 			break
@@ -252,7 +268,7 @@ func (in *input) cutColonLabel(word, rest string, l *line) (string, bool) {
 		l.host = host
 		return rest, false // the message keeps its lead
 	}
-	if l.host != "" || l.name != "" {
+	if l.host != "" || l.name != "" || isRequestHandle(word) {
 		return rest, false
 	}
 	if (rest == "" || isBlank(rest[0])) && isHost(word) {

@@ -29,6 +29,8 @@ func startsLLDBFrame(_ *stream, l *line) bool {
 
 func joinLLDBFrame(_ *stream, held, next *line) joint {
 	switch {
+	case hasLocation(held.text):
+		return joinIf(next.text == "[opt]", spaced)
 	case hasAnySuffix(held.text, " at", " +", " [inlined]"), hasAnyPrefix(next.text, "at ", "+ ", "[inlined]"):
 		return spaced
 	case !strings.Contains(held.text, "`"):

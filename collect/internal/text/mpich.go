@@ -19,6 +19,7 @@ func mpich() format {
 	return format{
 		rules: []rule{
 			{first: letters + "(", starts: startsErrorRow, joins: joinErrorRow, read: readErrorRows},
+			{first: "ae", starts: startsPendingRequest, read: readPendingRequest},
 			{first: "a", starts: beginning("aborting job:"), read: func(st *stream, _ *line) {
 				again := st.trace.style == errorStackStyle
 				st.endProcess()

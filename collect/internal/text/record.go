@@ -19,17 +19,20 @@ const (
 type record struct {
 	owner
 	place
+	file    string
 	threads []snapshot.Thread
+	waits   []snapshot.Wait
 	signal  snapshot.Signal
 	count   int
 	main    int // the main thread's id
 	style   style
 
-	repeat   bool // it shows the process before it once more
-	fragment bool // its innermost frames are missing
-	ignored  bool // it was printed for a warning
-	mainLast bool // its main thread is listed last
-	additive bool // it shows some threads of its ranks, and other records the rest
+	repeat    bool // it shows the process before it once more
+	fragment  bool // its innermost frames are missing
+	downwards bool // its outermost frame was printed first
+	ignored   bool // it was printed for a warning
+	mainLast  bool // its main thread is listed last
+	additive  bool // it shows some threads of its ranks, and other records the rest
 
 	// quoted counts, by depth of quoting, the nameless processes that are alike.
 	quoted map[int]int
@@ -37,7 +40,8 @@ type record struct {
 
 // add takes a process that has been read whole.
 func (in *input) add(p *record) {
-	if len(p.threads) == 0 || p.ignored {
+	if p.file = in.name; len(p.threads) == 0 || p.ignored {
+		in.leaveOut(p, p.threads, nil)
 		return
 	}
 	in.threads = len(p.threads)
@@ -48,9 +52,10 @@ func (in *input) add(p *record) {
 	}
 	p.owner = p.or(in.owner)
 	if p.repeat && p.owner == nobody && in.processes > 0 {
+		in.leaveOutRepeat(p, in.latest)
 		return
 	}
-	in.found = true
+	in.found, in.latest = true, p
 	in.processes++
 	if in.processes == 1 && p.rank < 0 && p.ranks == "" && p.count == 0 {
 		in.first, in.runs.ofFirst = p, in.runs.current
@@ -136,6 +141,9 @@ func (ps *processes) addSet(r *Reader, p *record) {
 // repeats the dump that it quotes, so each depth of quoting is counted apart.
 func (ps *processes) addNameless(p *record) {
 	key := fmt.Appendf(nil, "%s %s %t", p.host, p.signal, p.fragment)
+	for _, w := range p.waits {
+		key = fmt.Append(key, w.Direction, w.Peer, w.Tag)
+	}
 	for _, t := range p.threads {
 		key = fmt.Appendf(key, " %p", t.Samples[0].Stack)
 	}
@@ -164,14 +172,21 @@ func (p *record) merge(r *Reader, next *record) {
 	case p.additive && next.additive:
 		if len(p.threads) < maxThreads && !slices.ContainsFunc(p.threads, func(t snapshot.Thread) bool { return t.Samples[0] == next.threads[0].Samples[0] }) {
 			p.threads = append(slices.Clip(p.threads), next.threads...)
+		} else if len(p.threads) == maxThreads {
+			r.leaveOut(next, next.threads, nil)
 		}
 	case p.signal != "" && next.signal != "" && p.signal != next.signal: // the first signal is the one that matters
+		r.leaveOutRepeat(next, p)
 	default:
 		if p.style == gdbStyle && next.style == gdbStyle && p.depth == next.depth && !p.fragment && !next.fragment {
 			r.warn("Some processes were dumped more than once, with different stacks. Each is shown with its fullest one.")
 		}
 		if p.fragment && !next.fragment || next.detail() > p.detail() {
-			p.threads, p.fragment = next.threads, next.fragment
+			r.leaveOutRepeat(p, next)
+			p.threads, p.fragment, p.file = next.threads, next.fragment, next.file
+			p.row, p.clock, p.waits, p.downwards = next.row, next.clock, next.waits, next.downwards
+		} else {
+			r.leaveOutRepeat(next, p)
 		}
 	}
 	if p.signal == "" {
@@ -189,16 +204,27 @@ func (p *record) detail() (n int) {
 	return n
 }
 
-func (p *record) model(world string) snapshot.Process {
-	count := 0
+// copies returns the number of nameless processes that the record stands for, or 0.
+func (p *record) copies() (count int) {
 	for _, n := range p.quoted {
 		count = max(count, n)
 	}
+	return count
+}
+
+var lacksInnermost = []snapshot.Fact{{Name: snapshot.LacksInnermost, Value: "1"}}
+
+func (p *record) model(world string) snapshot.Process {
+	var facts []snapshot.Fact
+	if p.fragment {
+		facts = lacksInnermost
+	}
+	count := p.copies()
 	if count == 1 && p.count == 0 || p.rank >= 0 {
 		count = 0
 	}
 	return snapshot.Process{
 		World: world, Rank: p.rank, Host: p.host, PID: p.pid, Origin: snapshot.Text,
-		Threads: p.threads, Signal: p.signal, Count: count,
+		Threads: p.threads, Signal: p.signal, Count: count, Facts: facts, Waits: p.waits,
 	}
 }

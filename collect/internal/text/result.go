@@ -46,7 +46,7 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 		if run.id != "" {
 			s.Worlds = append(s.Worlds, snapshot.World{Name: world, Step: run.id})
 		}
-		run.dropLeftovers()
+		run.dropLeftovers(r)
 		run.rankByPID()
 		slices.SortStableFunc(run.records, func(a, b *record) int { return cmp.Compare(a.clock, b.clock) })
 		s.Processes = slices.Grow(s.Processes, len(run.records))
@@ -58,24 +58,17 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 			s.Events = append(s.Events, e.model(world))
 		}
 	}
+	if len(r.runs) == 1 && r.runs[0].fits(r.size) {
+		s.Worlds = []snapshot.World{{Step: r.runs[0].id, Size: r.size}}
+	}
 	if len(s.Worlds) == 1 {
 		s.Job.ID, _, _ = strings.Cut(s.Worlds[0].Step, ".")
 	}
+	if r.unused.count > 0 {
+		r.warn(r.unused.warning())
+	}
 	s.Warnings = r.warnings
 	return s
-}
-
-// dropLeftovers removes the outer ends of traces whose inner frames were cut off.
-// Unless they reach into MPI, they would pass for processes outside it.
-func (r *run) dropLeftovers() {
-	isLeftover := func(p *record) bool {
-		return p.fragment && !slices.ContainsFunc(p.threads[0].Samples[0].Stack.Frames, func(f *snapshot.Frame) bool {
-			return f.Signal || containsAny(strings.ToLower(f.Raw), "mpi", "opal_") || f.Module != nil && strings.Contains(f.Module.Path, "libmpi")
-		})
-	}
-	if slices.ContainsFunc(r.records, func(p *record) bool { return !isLeftover(p) }) {
-		r.records = slices.DeleteFunc(r.records, isLeftover)
-	}
 }
 
 // rankByPID gives processes the ranks that the launcher names with their ids.

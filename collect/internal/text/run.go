@@ -49,6 +49,7 @@ func sameRun(a, b string) bool {
 
 // enter says that the lines from here on are those of the run with this id.
 func (in *input) enter(id string) {
+	in.tail.Output.enter(id)
 	rs := &in.runs
 	if rs.before != nil {
 		if sameRun(id, rs.before.id) {
@@ -99,15 +100,14 @@ func (in *input) closeRuns() {
 	if rs.before != nil {
 		rs.current.id = rs.before.id
 	}
-	number, confidence := rankname.OfFile(in.name, 0)
-	if confidence < rankname.Likely || len(rs.done) > 0 {
+	if _, confidence := rankname.OfFile(in.name, 0); confidence < rankname.Bare || len(rs.done) > 0 {
 		in.placeFirst()
 	}
 	for _, r := range append(rs.done, rs.current) {
 		into := in.runOf(r.id)
 		into.absorb(in.Reader, r)
 		if in.first != nil {
-			in.numbered = append(in.numbered, numberedFile{in.first, into, number})
+			in.numbered = append(in.numbered, numberedFile{in.first, into, in.name})
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"strconv"
 	"strings"
 
 	"hangdump/collect/snapshot"
@@ -48,6 +49,8 @@ func signalOf(spelling string) snapshot.Signal {
 	}
 	return snapshot.Signal("SIG" + spelling)
 }
+
+func signalNumbered(number int) snapshot.Signal { return signalOf(strconv.Itoa(number)) }
 
 // kindBySignal tells a process that failed from one that was told to end.
 func kindBySignal(kind snapshot.EventKind, signal snapshot.Signal) snapshot.EventKind {

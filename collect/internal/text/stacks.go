@@ -1,6 +1,7 @@
 package text
 
 import (
+	"slices"
 	"strings"
 
 	"hangdump/collect/internal/scan"
@@ -143,6 +144,9 @@ func (s *stacks) samples(p *path) []snapshot.Sample {
 			i = len(frames) - n.depth
 		}
 		frames[i] = s.interner.Frame(f.model())
+	}
+	if !p.outermostFirst && isUpsideDown(frames) {
+		slices.Reverse(frames)
 	}
 	end := snapshot.EndUnknown
 	if len(frames) == maxDepth {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ const (
 	errorStackStyle
 	atpStyle
 	pythonStyle
+	petscStyle
+	juliaStyle
 	otherStyle
 )
 
@@ -58,6 +61,7 @@ type trace struct {
 	// signalled says that the place of the kernel's signal frame has been passed,
 	// and finished that the outermost frame has.
 	signalled, finished bool
+	block               *snapshot.Block // what the innermost frame's arguments show it to wait on
 	near                codeLocation
 	tid                 int
 	name                string
@@ -138,11 +142,11 @@ func (st *stream) newRecord(s style, l *line) *record {
 	if n.row == shared.row {
 		*shared = notice{}
 	}
-	p := &record{owner: st.label.owner, style: s, place: l.place}
+	p := &record{owner: st.label.owner, style: s, place: l.place, file: st.in.name}
 	if n.row > 0 {
 		p.owner, p.signal = p.or(n.owner), n.signal
 	}
-	p.repeat, st.repeats = st.repeats, false
+	p.repeat, st.repeats, st.in.tail.Output.traced = st.repeats, false, true
 	return p
 }
 
@@ -165,17 +169,21 @@ func (st *stream) beginThread(tid int, name string) {
 }
 
 func (st *stream) push(f frame, l *line) {
+	if st.trace.depth() == maxDepth {
+		st.in.unused.add(1, cmp.Or(l.text, f.name), st.in.name, l.place)
+	}
 	st.in.stacks.push(&st.trace.path, f)
 	st.trace.row, st.trace.broken = l.row, false
 }
 
 func (st *stream) endTrace() {
 	t := &st.trace
-	if t.depth() > 0 && st.process != nil && len(st.process.threads) < maxThreads {
+	if t.depth() > 0 && st.process != nil {
 		if st.process.threads == nil { // ranks are alike, so this is mostly all the room that it takes
 			st.process.threads = make([]snapshot.Thread, 0, st.in.threads)
 		}
-		st.process.addThread(snapshot.Thread{TID: t.tid, Name: t.name, Samples: st.in.stacks.samples(&t.path)})
+		st.process.downwards = t.outermostFirst
+		st.process.addThread(st.in.Reader, snapshot.Thread{TID: t.tid, Name: t.name, Block: t.block, Samples: st.in.stacks.samples(&t.path)})
 	}
 	*t = trace{path: path{addresses: t.addresses[:0]}}
 }
@@ -212,15 +220,20 @@ func (st *stream) announce(who owner, signal snapshot.Signal, row int) {
 
 // addThread adds a thread. One that was printed before, with or without its
 // header, is replaced by the fuller of the two.
-func (p *record) addThread(t snapshot.Thread) {
+func (p *record) addThread(r *Reader, t snapshot.Thread) {
 	stack := t.Samples[0].Stack
 	i := slices.IndexFunc(p.threads, func(old snapshot.Thread) bool {
 		return old.TID == t.TID && t.TID != 0 || old.TID == 0 && t.TID != 0 && old.Samples[0].Stack == stack
 	})
 	switch {
+	case i < 0 && len(p.threads) == maxThreads:
+		r.leaveOut(p, []snapshot.Thread{t}, nil)
 	case i < 0:
 		p.threads = append(p.threads, t)
-	case len(stack.Frames) >= len(p.threads[i].Samples[0].Stack.Frames):
-		p.threads[i] = t
+	default:
+		if len(stack.Frames) >= len(p.threads[i].Samples[0].Stack.Frames) {
+			p.threads[i], t = t, p.threads[i]
+		}
+		r.leaveOut(p, []snapshot.Thread{t}, shownFrames{}.add(p.threads[i:i+1]))
 	}
 }

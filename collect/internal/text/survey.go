@@ -75,6 +75,7 @@ func (s *survey) countLabels(head string) {
 	}
 	s.counts = s.counts && !takeTurns(head)
 
+	s.counts = s.counts && !areRanksInOrder(head)
 	if len(labels) > 0 && !containsAny(head, "srun", "slurm") {
 		own, others := 0, 0
 		for text := range strings.Lines(head[:min(len(head), 16<<10)]) {

@@ -15,6 +15,9 @@ const maxTailLine = 960
 
 // A Tail is the decoded end of an input.
 type Tail struct {
+	// Output is nil unless a Reader has read the input.
+	Output *Output
+
 	text     string
 	lineEnds int  // of the whole input, with those in text
 	cut      bool // text begins in mid-line

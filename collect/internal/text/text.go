@@ -14,6 +14,7 @@ package text
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -41,6 +42,8 @@ type Reader struct {
 	expanded int      // processes made from sets of ranks
 	hosts    int      // made from lists of hosts
 	warnings []string // each once
+	unused   unusedFrames
+	size     int // of the world, where the inputs give one; -1 if they disagree
 }
 
 // NewReader returns a Reader that has read nothing.
@@ -65,6 +68,7 @@ func (r *Reader) Add(src Source) (Tail, error) {
 }
 
 func (r *Reader) read(in *input, src io.Reader) error {
+	unused := r.unused.count
 	err := r.chunker.each(src, &r.grammar.openers, in.chunk)
 	in.close()
 	switch {
@@ -74,6 +78,8 @@ func (r *Reader) read(in *input, src io.Reader) error {
 		return ErrEmpty
 	case isBinary(in.head):
 		return errBinary
+	case r.unused.count > unused:
+		return fmt.Errorf("%w (%d of its lines look like frames, of a form that is not read)", ErrUnrecognised, r.unused.count-unused)
 	}
 	return ErrUnrecognised
 }

@@ -33,11 +33,18 @@ func TestEveryPatternCompiles(t *testing.T) {
 
 func TestRanksFromFileNames(t *testing.T) {
 	for names, want := range map[string]string{
-		"stack.17.txt":                         "17",
+		"stack.17.txt":                         "",
+		"ticket-566.txt":                       "",
+		"stack.17.txt stack.243.txt":           "17,243",
+		"report-566.txt report-570.txt":        "",
+		"hang-3.txt notes-4.txt":               "",
+		"stack(1).txt stack(2).txt":            "",
+		"ocean.0566 ocean.0570":                "566,570",
+		"bt.pe17.txt":                          "17",
 		"bt_rank3.log bt_rank4.log":            "3-4",
 		"out/1/rank.05/stderr":                 "5",
 		"0.txt 1.txt 2.txt":                    "0-2",
-		"bt-node12-7.txt":                      "7",
+		"bt-node12-7.txt bt-node13-8.txt":      "7-8",
 		"pstack.28117.txt pstack.28118.txt":    "",
 		"slurm-77.out":                         "",
 		"node17.txt":                           "",

@@ -29,7 +29,32 @@ func transports() format {
 			trouble("PMIX ERROR:", ""),
 			trouble("Read -1, expected", ""),
 			trouble("DAPL ERR", ""),
+			// The lines of Open MPI's help boxes.
+			{key: "Local host:", form: `^Local host: {host}$`, then: nameReporter},
+			{kind: snapshot.PeerLost, key: "Remote host:", form: `^Remote host: {host}$`},
+			trouble("connect() to ", `connect\(\) to [\w.:\[\]]+ failed`),
+			trouble("failed to TCP connect", ""),
+			// Any other transport's words for a peer that is gone or does not answer.
+			trouble("onnection refused", ofTransport),
+			trouble("onnection timed out", ofTransport),
+			trouble("onnection reset", ofTransport),
+			trouble("onnection closed", ofTransport),
+			trouble("o route to host", ofTransport),
+			trouble("is unreachable", ofTransport),
+			trouble("etry count", ofTransport),
+			trouble("RETRY_EXC", ""),
 		},
+	}
+}
+
+// ofTransport fits the lines of the libraries that carry ranks' messages, and not those of a web client.
+const ofTransport = `MPI|OFI|ofi_|fabric|UCX|uc[pt]_|verbs|ibv_|IBV_|mlx\d|PSM|psm\d|(to|with|from|peer) ?rank ?\d`
+
+// nameReporter completes the first line of the box with its "Local host:".
+func nameReporter(st *stream, _ *match, e *event) {
+	first := st.in.runs.current.recent(snapshot.TransportError, e.Reporter)
+	if first != nil && len(first.Reporter.Hosts) == 0 && e.clock-first.clock < 32 {
+		first.Reporter.Hosts = e.About.Hosts
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 // A tree is a merged call tree, outermost frame first, as padb and DDT print it.
@@ -73,3 +74,8 @@ func (t *tree) prune(in *input, indent int) {
 }
 
 func (t *tree) endRun(in *input) { t.prune(in, 0) }
+
+// isInMPI reports whether the branch of this depth lies within an MPI call.
+func (t *tree) isInMPI(in *input, depth int) bool {
+	return known.Locate(in.stacks.samples(&t.branches[min(depth, len(t.branches))-1].path)[0].Stack.Frames).InMPI
+}

@@ -19,6 +19,8 @@ func ucx() format {
 			{kind: snapshot.Fault, key: "Caught signal ", form: `^Caught signal {signal}(\(|$)`, own: true, traced: true},
 			{kind: snapshot.Assertion, key: " Fatal: ", form: `^[\w.]+\.(c|h|inl):\d+ Fatal:`, open: true, own: true, traced: true},
 			{kind: snapshot.Assertion, key: " exceeded on ", form: `^[\w.]+\.c:\d+ .*retry count exceeded on`, open: true, own: true, traced: true},
+			// The request that failed, with the peer's address.
+			{kind: snapshot.Detail, key: " wqe[", form: `QP 0x\w+ wqe\[\d+\]:.*(rlid|dgid|rmac)`, own: true},
 			{kind: snapshot.TransportError, key: "UCX ERROR", open: true},
 			{kind: snapshot.TransportError, key: "UCX WARN", open: true},
 		},

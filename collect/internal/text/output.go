@@ -1,0 +1,141 @@
+package text
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"hangdump/collect/snapshot"
+)
+
+// The bytes that are kept of each writer's output.
+const (
+	maxUnlabelledOutput = 128 << 10
+	maxRankOutput       = 16 << 10
+	minRankOutput       = 256
+	maxOutput           = 16 << 20 // of all ranks together, as far as minRankOutput allows
+)
+
+// An Output is the last lines that each rank printed before its run failed or was ended, and
+// that no format reads. A rank that hangs falls silent, so its lines may lie far from the input's end.
+type Output struct {
+	before, after map[int]*printed // the run's end, by rank
+	latest        *printed
+	run           string
+	ended         bool
+	traced        bool
+}
+
+// printed holds the lines of one writer, each as its row, indent, length and text.
+type printed struct {
+	rank  int
+	lines []byte
+}
+
+const printedHead = 4 + 1 + 2
+
+// note keeps a line. It sees all of a program's output, so it only copies.
+func (o *Output) note(l *line) {
+	if o.traced {
+		return
+	}
+	writers := &o.before
+	if o.ended {
+		writers = &o.after
+	}
+	p := o.latest
+	if p == nil || p.rank != l.rank {
+		if p = (*writers)[l.rank]; p == nil {
+			if *writers == nil {
+				*writers = map[int]*printed{}
+			}
+			p = &printed{rank: l.rank}
+			(*writers)[l.rank] = p
+		}
+		o.latest = p
+	}
+	room := maxUnlabelledOutput
+	if l.rank >= 0 {
+		room = min(max(maxOutput/len(*writers), minRankOutput), maxRankOutput)
+	}
+	if len(p.lines) > 2*room {
+		p.keep(room)
+	}
+	text := l.text[:min(len(l.text), maxTailLine)]
+	p.lines = binary.LittleEndian.AppendUint32(p.lines, uint32(l.row))
+	p.lines = binary.LittleEndian.AppendUint16(append(p.lines, byte(min(l.indent, 255))), uint16(len(text)))
+	p.lines = append(p.lines, text...)
+}
+
+func (p *printed) next(at int) int {
+	return at + printedHead + int(binary.LittleEndian.Uint16(p.lines[at+5:]))
+}
+
+// keep drops the oldest lines, as long as so many bytes stay.
+func (p *printed) keep(size int) {
+	at := 0
+	for len(p.lines)-p.next(at) >= size {
+		at = p.next(at)
+	}
+	p.lines = p.lines[:copy(p.lines, p.lines[at:])]
+}
+
+// end says that what follows is a consequence of the run's end, or the next run's.
+func (o *Output) end() { o.ended, o.latest = true, nil }
+
+// enter says which run the lines so far are of. Only the last run's are kept.
+func (o *Output) enter(id string) {
+	if o.run != "" && !sameRun(id, o.run) {
+		*o = Output{before: o.after}
+	}
+	if len(id) > len(o.run) {
+		o.run = id
+	}
+}
+
+// Traced reports whether a stack has followed the lines.
+func (o *Output) Traced() bool { return o.traced }
+
+// Ended reports whether a message has told of the run's end or failure.
+func (o *Output) Ended() bool { return o.ended }
+
+// Late reports whether the lines all stand below that message, as where two files were pasted together.
+func (o *Output) Late() bool { return len(o.before) == 0 }
+
+func (o *Output) writers() map[int]*printed {
+	if o.Late() {
+		return o.after
+	}
+	return o.before
+}
+
+// Writers returns the ranks that have lines, in order. NoRank stands for the lines without a label.
+func (o *Output) Writers() []int { return slices.Sorted(maps.Keys(o.writers())) }
+
+// Lines returns those of one of the Writers.
+func (o *Output) Lines(rank int) []Line {
+	p := o.writers()[rank]
+	if p == nil {
+		return nil
+	}
+	var lines []Line
+	all := string(p.lines)
+	for at := 0; at < len(all); at = p.next(at) {
+		l := Line{Text: all[at+printedHead : p.next(at)], Rank: rank, Number: int(binary.LittleEndian.Uint32(p.lines[at:]))}
+		if l.Raw = l.Text; all[at+4] > 1 {
+			l.Raw = "  " + l.Text
+		}
+		lines = append(lines, l)
+	}
+	return lines
+}
+
+// endsOutput reports whether what a job prints after an event no longer tells where it stood.
+func endsOutput(e *event) bool {
+	switch e.Kind {
+	case snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated, snapshot.RankExited:
+		return true
+	default:
+		return beginsFailure(e)
+	}
+}
