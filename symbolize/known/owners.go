@@ -99,6 +99,7 @@ var owners = []struct {
 		"malloc", "calloc", "realloc", "free", "_int_malloc", "_int_free", "memcpy", "memmove", "memset", "__mem*", "__cxa_*", "__cxxabiv1::*", "_Unwind_*",
 		"std::*", "__gnu_cxx::*", "__gthread_*", "execute_native_thread_routine", "_gfortran*", "for__*", "for_write_*", "for_read_*", "for_emit_*", "tbk_*", "tracebackqq_",
 	}},
+	{System, patterns{"libjulia*"}, append(patterns{"jl_*", "ijl_*", "_jl_*", "jfptr_*"}, stdinReaders...)},
 }
 
 // mpiLibraries implement MPI itself, in some language.
@@ -142,10 +143,7 @@ func OwnerOf(f *snapshot.Frame) Owner {
 			return row.owner
 		}
 	}
-	if systemSources.match(f.File) {
-		return System
-	}
-	return Application
+	return ownerOfSource(f.File)
 }
 
 // OwnerOfModule says whose library a file is, whatever its functions are named.

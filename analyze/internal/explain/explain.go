@@ -12,8 +12,12 @@ type scene struct{ *verdict.Scene }
 
 // notes are added in this order, whatever the verdict's kind.
 var notes = []func(scene, verdict.Verdict, *words.Text){
+	noteHeadless,
+	noteHangWarning,
 	noteLog,
 	noteRoute,
+	noteInterface,
+	noteHcoll,
 	noteMessages,
 	notePhase,
 	notePrograms,
@@ -30,6 +34,8 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteHost,
 	noteHandler,
 	noteLastError,
+	noteOwnError,
+	noteLastLines,
 	noteValues,
 	noteDoubt,
 	compareLooks,

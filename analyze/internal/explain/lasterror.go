@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"hangdump/analyze/internal/events"
@@ -23,14 +22,9 @@ const staleAge = 100
 func (s scene) loggedErrors() events.Log {
 	errors := s.OwnLog(snapshot.LoggedError)
 	slices.SortStableFunc(errors, func(a, b *snapshot.Event) int {
-		return cmp.Or(strings.Compare(events.Fact(a, snapshot.EventHint), events.Fact(b, snapshot.EventHint)), age(a)-age(b))
+		return cmp.Or(strings.Compare(events.Fact(a, snapshot.EventHint), events.Fact(b, snapshot.EventHint)), events.Age(a)-events.Age(b))
 	})
 	return errors
-}
-
-func age(e *snapshot.Event) int {
-	n, _ := strconv.Atoi(events.Fact(e, snapshot.EventAge))
-	return n
 }
 
 func placeOf(e *snapshot.Event) string {
@@ -43,7 +37,7 @@ func placeOf(e *snapshot.Event) string {
 // noteLastError quotes the last error that only the suspects print.
 func noteLastError(s scene, f verdict.Verdict, t *words.Text) {
 	all := s.loggedErrors()
-	if len(all) == 0 || f.Kind == verdict.Progressing {
+	if len(all) == 0 || f.Kind == verdict.Progressing || t.Advises(words.OwnError) {
 		return
 	}
 	printers := map[uint64][]ranges.Set{}
@@ -56,7 +50,7 @@ func noteLastError(s scene, f verdict.Verdict, t *words.Text) {
 		ranksOf[shape] = ranges.Union(sets...)
 	}
 	by := func(e *snapshot.Event) ranges.Set { return ranksOf[snapshot.Shape(e.Text)] }
-	fresh := all.Where(func(e *snapshot.Event) bool { return age(e) <= staleAge })
+	fresh := all.Where(func(e *snapshot.Event) bool { return events.Age(e) <= staleAge })
 	// What has a reader of its own is quoted by the rules that know its meaning.
 	first := func(keep func(*snapshot.Event) bool) *snapshot.Event {
 		candidates := fresh.Where(keep)
@@ -98,12 +92,12 @@ func noteLastError(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	// Rank 0 prints much that the others keep to themselves, so this is only a lead.
 	if e := first(func(e *snapshot.Event) bool {
-		return f.Suspects.IsZero() && ranked(e) && stated(e) && age(e) <= staleAge/10 && 2*by(e).Len() <= everyone
+		return f.Suspects.IsZero() && ranked(e) && stated(e) && events.Age(e) <= staleAge/10 && 2*by(e).Len() <= everyone
 	}); e != nil {
 		t.Lead(index, `Only %s "%s" (%s), which may be a lead.`, logs(e), e.Text, placeOf(e))
 	} else if e := first(func(e *snapshot.Event) bool {
 		// A line that is there several times may be from every rank.
-		return by(e).IsZero() && stated(e) && age(e) <= staleAge/10 && e.Count < 2
+		return by(e).IsZero() && stated(e) && events.Age(e) <= staleAge/10 && e.Count < 2
 	}); e != nil {
 		t.Lead(index, `The log has "%s" (%s), but does not say from which rank.`, e.Text, placeOf(e))
 	}

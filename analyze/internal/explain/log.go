@@ -21,7 +21,7 @@ func noteLog(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	if f.Kind != verdict.Crash && f.Kind != verdict.Startup {
 		t.QuoteSome(all.Of(snapshot.TransportError, snapshot.PeerLost, snapshot.ExchangeFailed, snapshot.FenceTimeout, snapshot.FenceWait))
-		if len(all.UntilEnd().Of(snapshot.TransportError)) > 0 {
+		if len(all.UntilEnd().Of(snapshot.TransportError)) > 0 && (s.Live || f.Kind != verdict.Unreachable) {
 			t.Advise("Show the transport's errors to your administrators: they may be the cause, but no rank is seen to die of them.")
 		}
 	}

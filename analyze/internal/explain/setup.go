@@ -95,8 +95,12 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 		return
 	}
 	for _, e := range advice.For(situation) {
-		t.Advise("As an experiment, set %s, which %s (%s).", e.Setting, e.Effect, e.Source)
+		adviseExperiment(t, e)
 	}
+}
+
+func adviseExperiment(t *words.Text, e advice.Experiment) {
+	t.Advise("As an experiment, set %s, which %s (%s).", e.Setting, e.Effect, e.Source)
 }
 
 // mostPrograms bounds those that are compared, where each rank has a folder of its own.

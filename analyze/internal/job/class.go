@@ -27,6 +27,9 @@ func classify(members Group) []*Class {
 		if m.inOperation() {
 			return classKey{path: m.Path.site, stopped: m.State == Stopped}
 		}
+		if m.Headless() { // the call that it has made is all that is known
+			return classKey{path: m.Path.site, poll: m.Path.Frames[max(m.Path.Own-1, 0)].Function}
+		}
 		// A line of Python says what a call site does in compiled code, unless the rank only passes through it.
 		if m.Path.Python && m.Poll == "" && (m.Path.Own > 0 || m.State != Running) {
 			return classKey{m.Path.site, "", m.State == Stopped, m.State == OnGPU}

@@ -107,9 +107,9 @@ func (m *Member) Threads(ps *Paths) []Thread {
 }
 
 // bystander reports whether the process has no part in the job's waits: a
-// launcher, or a dump of nothing but helper threads.
+// launcher, or a dump of nothing but helper threads or outer frames.
 func (m *Member) bystander() bool {
-	if !m.Live() && (m.Idle || len(m.Path.Frames) == 0) {
+	if !m.Live() && (m.Idle || len(m.Path.Frames) == 0 || m.Headless()) {
 		return true
 	}
 	if m.Program != nil && m.Program.Executable != nil && m.Origin != snapshot.Text {

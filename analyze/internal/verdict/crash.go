@@ -34,6 +34,12 @@ func crash(s *Scene) []finding {
 		}
 	}
 
+	if lostPeer(history, cause) {
+		if findings := s.leadWithOwnError(); len(findings) > 0 {
+			findings[0].Quote(cause)
+			return findings
+		}
+	}
 	f := newFinding(Crash, progress.Proof, progress.Happened)
 	f.Suspects, f.Hosts = failed.Ranks, failed.Hosts
 	f.Summary = words.Sentence(cmp.Or(words.Party(failed), nobodyWords(cause)) + " " + fate(cause, failed))
@@ -54,9 +60,7 @@ func crash(s *Scene) []finding {
 
 	switch {
 	case lostPeer(history, cause):
-		f.Suspects, f.Hosts, f.Culprits, f.Basis = ranges.Set{}, nil, nil, progress.Pattern
-		f.Summary = words.Sentence(cmp.Or(words.Party(failed), "a process") + " lost a peer, which may have died first")
-		f.Advise("Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs.")
+		f.blamePeer(history, failed)
 	case events.IsSilentEnd(cause) && len(s.Log.Of(snapshot.Terminated)) > 0 && !slices.Contains(beforeTermination(s.Log), cause):
 		f.Basis = progress.Lead
 		fallthrough
@@ -97,12 +101,12 @@ func (s *Scene) witnesses(history events.Log) job.Group {
 // firstFailure returns the event that the others follow from, or nil.
 func firstFailure(l events.Log) *snapshot.Event {
 	told := l.Where(func(e *snapshot.Event) bool {
-		return events.IsLaunchersReport(e) || events.IsOwnReport(e) && !lostPeer(l, e)
+		return (events.IsLaunchersReport(e) || events.IsOwnReport(e)) && !lostPeer(l, e)
 	}).First()
 	// The launcher lists the bystanders together, so the odd one out went first.
 	silent := l.Where(events.IsSilentEnd)
 	gone := cmp.Or(silent.Where(func(e *snapshot.Event) bool { return e.About.Ranks.Len() == 1 && e.Kind != snapshot.PeerLost }).First(), silent.First())
-	if lost := l.Where(events.IsOwnReport).First(); told == nil && lost != nil {
+	if lost := cmp.Or(l.Where(events.IsOwnReport).First(), l.Where(events.IsLaunchersReport).First()); told == nil && lost != nil {
 		gone = silent.Where(func(e *snapshot.Event) bool {
 			return e.Kind == snapshot.RankDied && !events.Agree(e.About, lost.About) && e.About.Ranks.Len() == 1
 		}).First()

@@ -1,35 +1,183 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"hangdump/analyze/internal/events"
+	"hangdump/analyze/internal/progress"
 	"hangdump/analyze/internal/words"
+	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
 
-// lostPeerWords are how MPI libraries and their transports say that the other side has gone, or does not answer.
-var lostPeerWords = []string{
-	"process failed", "process failure", "proc_failed", "proc_aborted", "connection reset", "connection closed",
-	"connection refused", "socket closed", "communication error with rank", "by peer", "by remote peer", "broken pipe",
-	"connection timed out", "no route to host", "is unreachable", "host is down", "endpoint is not connected", // TCP, and libfabric's errors
-	"retry count exceeded", "retry counter exceeded", "retry exceeded", "retry_exc", "endpoint timeout", // verbs and UCX
-	"ptlte_not_found", "undeliverable", // Slingshot
-}
-
-// lostPeer reports whether a fatal error only says that another rank has gone.
+// lostPeer reports whether a failure only says that another rank has gone, or is how a rank ends that has said so.
 func lostPeer(l events.Log, e *snapshot.Event) bool {
-	if e.Kind != snapshot.FatalMPI && e.Kind != snapshot.Assertion { // UCX ends a process as an assertion does
+	before, after := l.Around(e)
+	if isPlainAbort(e) {
+		return slices.ContainsFunc(before, func(earlier *snapshot.Event) bool { return endsReporter(earlier, e) })
+	}
+	isRunTimeError := e.Kind == snapshot.Fault && e.Signal == ""
+	if e.Kind != snapshot.FatalMPI && e.Kind != snapshot.Assertion && !isRunTimeError { // UCX ends a process as an assertion does
 		return false
 	}
-	before, after := l.Around(e)
 	text := e.Text
 	for _, near := range slices.Concat(before[max(0, len(before)-2):], after[:min(len(after), 2*words.MaxListed)]) {
-		if (near.Kind == snapshot.Detail || near.Kind == snapshot.TransportError) && events.Agree(near.Reporter, e.Reporter) {
-			text += near.Text
+		if (near.Kind == snapshot.Detail || near.Kind == snapshot.TransportError) && events.Agree(near.Reporter, e.Reporter) && !isRunTimeError {
+			text += " " + near.Text
 		}
 	}
-	text = strings.ToLower(text)
-	return slices.ContainsFunc(lostPeerWords, func(words string) bool { return strings.Contains(text, words) })
+	return events.TellsOfLostPeer(text)
+}
+
+// isPlainAbort reports whether an event tells of an abort, and nothing of its reason.
+func isPlainAbort(e *snapshot.Event) bool {
+	text := strings.ToLower(e.Text)
+	saysSo := strings.Contains(text, "abort") || strings.Contains(text, "abrt") || strings.Contains(text, "terminate called")
+	return e.Kind == snapshot.AbortCalled || e.Signal == "SIGABRT" && (e.Kind == snapshot.RankDied || e.Kind == snapshot.Fault && saysSo)
+}
+
+// endsReporter reports whether an abort can be that of the process which has told of a lost peer.
+// A launcher may report an abort only after the others have noticed it, so there the line must be fatal, or have its writer.
+func endsReporter(report, abort *snapshot.Event) bool {
+	isTied := !events.Nameless(report.Reporter) || events.IsOwnReport(report) || events.IsOwnReport(abort)
+	peer, named := events.PeerIn(report.Text)
+	return isTied && events.Agree(report.Reporter, abort.About) && events.TellsOfLostPeer(report.Text) && (!named || !isPeer(peer, abort.About))
+}
+
+func isPeer(peer events.Peer, p snapshot.Party) bool {
+	party := peer.Party()
+	return !party.Ranks.Intersect(p.Ranks).IsZero() || len(party.Hosts) > 0 && events.HasHost(p.Hosts, party.Hosts[0])
+}
+
+// A loss is the lines in which ranks tell of lost peers.
+type loss struct {
+	lines  events.Log
+	byPeer map[events.Peer]events.Log
+	peers  []events.Peer // the most often named first
+}
+
+func lossIn(history events.Log) loss {
+	l := loss{byPeer: map[events.Peer]events.Log{}}
+	var latest *snapshot.Event
+	tellers := map[string]bool{}
+	for _, e := range history.Of(snapshot.TransportError, snapshot.PeerLost, snapshot.Assertion, snapshot.FatalMPI, snapshot.Detail) {
+		peer, named := events.PeerIn(e.Text)
+		// The peer's name may have a line of its own.
+		switch writer := words.Party(e.Reporter); {
+		case events.TellsOfLostPeer(e.Text):
+			latest, tellers[writer] = e, true
+		case !named || latest == nil || !tellers[writer] && writer != "":
+			continue
+		}
+		if l.lines = append(l.lines, e); named {
+			if l.byPeer[peer] == nil {
+				l.peers = append(l.peers, peer)
+			}
+			l.byPeer[peer] = append(l.byPeer[peer], e)
+		}
+	}
+	slices.SortStableFunc(l.peers, func(a, b events.Peer) int { return len(l.byPeer[b]) - len(l.byPeer[a]) })
+	return l
+}
+
+// common returns the peer that most lines name. Those who lose a peer end too, and are then lost to others.
+func (l loss) common() (peer events.Peer, ok bool) {
+	if len(l.peers) == 0 {
+		return peer, false
+	}
+	peer, named := l.peers[0], 0
+	for _, other := range l.peers {
+		if other.Kind == peer.Kind {
+			named += len(l.byPeer[other])
+		}
+	}
+	return peer, 2*len(l.byPeer[peer]) > named
+}
+
+// reporters returns those who have written the lines, by rank or else by host.
+func (l loss) reporters() (p snapshot.Party) {
+	for _, e := range l.lines {
+		p.Ranks = ranges.Union(p.Ranks, e.Reporter.Ranks)
+		p.Hosts = append(p.Hosts, e.Reporter.Hosts...)
+	}
+	if slices.Sort(p.Hosts); !p.Ranks.IsZero() {
+		p.Hosts = nil
+	}
+	p.Hosts = slices.Compact(p.Hosts)
+	return p
+}
+
+// sayLoss leads a finding to the peer that the reporters have in common, and reports whether there is one.
+func (f *finding) sayLoss(l loss) bool {
+	peer, isCommon := l.common()
+	reporters := l.reporters()
+	if isCommon {
+		f.Summary, f.Basis = words.Sentence(peer.String()+" is gone or does not answer"), progress.Lead
+		f.Quote(l.byPeer[peer].First())
+		// A host's ranks can lose one of their own, but a rank that reports is alive.
+		if party := peer.Party(); party.Ranks.Intersect(reporters.Ranks).IsZero() {
+			f.Suspects, f.Hosts = party.Ranks, party.Hosts
+		}
+	}
+	if who := words.Party(reporters); who != "" {
+		f.Say("%s only %s the loss, and need not be at fault.", who, words.Plural(max(reporters.Ranks.Len(), len(reporters.Hosts)), "reports", "report"))
+	}
+	switch {
+	case !isCommon && len(l.peers) > 1:
+		var names []string
+		for _, peer := range l.peers {
+			names = append(names, peer.String())
+		}
+		f.Say("The lines name different peers: %s.", words.List(names))
+	case !isCommon:
+	case len(l.byPeer[peer]) > 1:
+		f.Say("%s lines name %s as the peer.", words.Number(len(l.byPeer[peer])), peer)
+		fallthrough
+	default:
+		f.Advise("%s, and see whether a rank died there first, or the node or its link failed.", findPeer(peer))
+	}
+	return isCommon
+}
+
+func findPeer(peer events.Peer) string {
+	switch peer.Kind {
+	case events.ByLID:
+		return "Find the node that has " + peer.String() + " (`smpquery nodedesc " + peer.Name + "`)"
+	case events.ByGID:
+		return "Find the node that has " + peer.String() + " (`show_gids` on each)"
+	case events.ByAddress:
+		return "Find the node that has " + peer.Name + " (`getent hosts " + peer.Name + "`)"
+	case events.ByRank:
+		return "Look at the output and the node of " + peer.String()
+	default:
+		return "Look at " + peer.Name
+	}
+}
+
+const findLostPeer = "Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs."
+
+// blamePeer turns a crash into its peer's, since the process that has failed only reports that.
+func (f *finding) blamePeer(history events.Log, failed snapshot.Party) {
+	f.Suspects, f.Hosts, f.Culprits, f.Basis = ranges.Set{}, nil, nil, progress.Pattern
+	f.Summary = words.Sentence(cmp.Or(words.Party(failed), "a process") + " lost a peer, which may have died first")
+	if !f.sayLoss(lossIn(history)) {
+		f.Advise(findLostPeer)
+	}
+}
+
+// peerLost speaks when a transport names a peer that does not answer, and no rank is seen to fail.
+func peerLost(s *Scene) []finding {
+	if s.Live || len(s.Log) == 0 {
+		return nil
+	}
+	l := lossIn(s.Log.UntilEnd())
+	f := newFinding(Unreachable, progress.Lead, progress.Happened)
+	f.Quote(l.lines.First())
+	if !f.sayLoss(l) {
+		return nil
+	}
+	f.sayWaiting(s.Waiters)
+	return []finding{f}
 }

@@ -10,6 +10,7 @@ import (
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
+	"hangdump/symbolize/known"
 )
 
 func (s *Scene) describeIO(f *finding) {
@@ -58,10 +59,13 @@ func (s *Scene) describeIO(f *finding) {
 }
 
 func blockOf(t job.Thread) snapshot.Block {
-	if t.Block == nil {
-		return snapshot.Block{}
+	switch {
+	case t.Block != nil:
+		return *t.Block
+	case known.ReadsStdin(t.Path.Frames):
+		return snapshot.Block{Kind: snapshot.OnStdin}
 	}
-	return *t.Block
+	return snapshot.Block{}
 }
 
 // object gives " on /scratch/restart.nc", or "" if nothing names it.

@@ -26,7 +26,7 @@ func lockedInCall(s *Scene) []finding {
 	if len(locked) == len(s.Waiters) {
 		f.Say("There, %s.", words.Phase(locked, locked[0].Phase()))
 	}
-	f.Advise("Look for the mutex's holder in the whole stacks (--full): another thread, or the same one "+
+	f.Advise("Look for the mutex's holder in the whole stacks (--full): another thread, or the same one " +
 		"if a memory hook, a callback or a signal handler has entered MPI again.")
 	return []finding{f}
 }

@@ -29,17 +29,19 @@ func stuckInCall(s *Scene) []finding {
 	f.sayWaiting(s.Waiters)
 	s.blameOddity(&f)
 
-	whole := s.Live && s.Unread.IsZero()
+	whole := s.seesAll()
+	if whole {
+		s.doubtSize(&f)
+	}
 	f.Transport = s.leavesTransport(len(calls) == 1)
 	switch sites := s.Waiters.ByClass(); {
-	case whole && s.Doubted(s.Waiters):
+	case whole && s.Live && s.Doubted(s.Waiters):
 		f.Advise("It may not be hung: collect again in a few minutes, and give both snapshots to `hangdump analyze`.")
 	case len(calls) == 1 && isFinalizing(calls[0][0]) && whole:
 		f.Say("The application's work is done; only MPI's own shutdown does not end.")
 		f.Advise("The results should be complete once files are closed, so the job can be cancelled. Try another transport or MPI release.")
 	case !whole:
-		f.Say("The cause may lie in a rank that was not seen.")
-		f.Advise("Get every rank's stack while the job hangs: `hangdump collect --job ID`.")
+		s.askForMissing(&f)
 	case s.Waiters.Any(s.Graph.AllMatched):
 		f.Say("The sends and receives of %s match, so their messages should arrive: the transport may be at fault.", words.Who(s.Waiters.Where(s.Graph.AllMatched)))
 		f.Advise("Try another %s.", s.Either("transport, or another release of this MPI", "network interface or back end"))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"hangdump/collect/snapshot"
 )
@@ -32,6 +33,7 @@ const (
 	ExcludeHost       // run again without a host
 	Interrupted       // where a signal caught a rank
 	OwnCalls          // how to mend the MPI calls, which takes them for the mistake and for the user's own
+	OwnError          // start with the program's own error, on which the verdict rests
 	Tie               // either side may be the wrong one
 )
 
@@ -69,6 +71,12 @@ func (t *Text) Urge(format string, args ...any) {
 // Advises reports whether some next step is on a topic.
 func (t *Text) Advises(topic Topic) bool {
 	return slices.ContainsFunc(t.Next, func(r Remark) bool { return r.Topic == topic })
+}
+
+// Holds reports whether the evidence has a line of a log already.
+func (t *Text) Holds(line string) bool {
+	return slices.ContainsFunc(t.Evidence, func(r Remark) bool { return strings.Contains(r.Text, line) }) ||
+		slices.ContainsFunc(t.quoted, func(quoted string) bool { return strings.Contains(line, quoted) })
 }
 
 // Settle cuts the remarks on a topic down to their remainders.
