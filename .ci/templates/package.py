@@ -21,6 +21,6 @@ class Hangdump(Package):
 
     sanity_check_is_file = ["bin/hangdump"]
 
-    def install(self, spec: Spec, prefix: Prefix) -> None:
+    def install(self, spec: "Spec", prefix: "Prefix") -> None:
         install_tree("bin", prefix.bin)
         install_tree("share", prefix.share)
