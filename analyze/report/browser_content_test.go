@@ -9,6 +9,7 @@ import (
 	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"hangdump/analyze"
 	"hangdump/collect/dump"
@@ -54,6 +55,7 @@ func TestBrowserSearch(t *testing.T) {
 		b.want(`all("#own .found b").map(e => e.textContent)`, "drain_first")
 		b.search("write_hist", `"write_hist": rank 6 on node2: blocked in MPI_Barrier (class C)`)
 		wantAll(t, b.shown("#own"), "Thread writer", "write_history")
+		b.keys(kb.Escape)
 		b.clickMap(5, 0.5)
 		wantAll(t, b.shown("#own"), "The stack of rank 5 on node2", "drain_fifth", "ocean.f90:91")
 		wantNone(t, b.shown("#own"), "drain_first", "write_history")
@@ -96,6 +98,13 @@ func TestBrowserSearch(t *testing.T) {
 			written := shortRanks(set, 24)
 			b.want(fmt.Sprintf(`job.rank.filter(parseRanks(%q)).join(" ")`, written), strings.Trim(fmt.Sprint(slices.Collect(set.All())), "[]"))
 		}
+	})
+	step("Enter goes to the class", func(_ *testing.T, b browser) {
+		b.open(scattered(2000), Options{})
+		rank := evaluate[int](b, `job.rank[job.class.indexOf(40)]`)
+		b.click("#search")
+		b.keys(fmt.Sprint(rank) + kb.Enter)
+		b.want(`scrollY > 0 && Math.abs(one("article.selected").getBoundingClientRect().top) < innerHeight / 2`, "true")
 	})
 	step("a log without stacks", func(t *testing.T, b browser) {
 		b.open(analyzed(t, save(t, "job.out", "srun: error: gull07: task 43: Out Of Memory\n")), Options{})
@@ -163,13 +172,8 @@ func TestBrowserViews(t *testing.T) {
 			t.Fatal(err)
 		}
 		b.click("#copy")
-		copied, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`(async () => {
-			while (one("#copy").textContent === "Copy as text") await new Promise(requestAnimationFrame);
-			return navigator.clipboard.readText();
-		})()`, chromedp.EvalAwaitPromise))
-		if err != nil {
-			t.Fatal(err)
-		}
+		b.until(`one("#copy").textContent !== "Copy as text"`)
+		copied := await[string](b, "navigator.clipboard.readText()")
 		wantAll(t, copied, "10 ranks on 3 nodes", "\nFan-in to rank 9 (likely)", `It says "a<b & c".`, "Next: The tags differ", "Missing: node4")
 
 		// By plain HTTP there is no clipboard.
@@ -198,6 +202,7 @@ func TestBrowserViews(t *testing.T) {
 				if _, err := chromedp.Call(b.ctx, emulation.SetDeviceMetricsOverride, window); err != nil {
 					t.Fatal(err)
 				}
+				b.until(fmt.Sprint("innerWidth === ", width))
 				// Each box is shown once, within its section and the window, and with its text inside and large enough.
 				const whole = `all(".node, .entry").filter(box => {
 					const edges = e => e.getBoundingClientRect(), frame = edges(box.querySelector(".box") ?? box), section = edges(one("#graph"));

@@ -26,7 +26,8 @@ type browser struct {
 
 func newBrowser(t testing.TB) browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(need(t, "chromium")), chromedp.NoSandbox,
-		chromedp.WindowSize(1280, 2000), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"))
+		chromedp.WindowSize(1280, 2000), chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"),
+		chromedp.WSURLReadTimeout(2*time.Minute))
 	ctx, stop := context.WithTimeout(context.Background(), 10*time.Minute)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
@@ -57,6 +58,22 @@ func evaluate[T any](b browser, script string) T {
 		b.Fatalf("%s: %v", script, err)
 	}
 	return value
+}
+
+// await returns the value of a promise.
+func await[T any](b browser, script string) T {
+	b.Helper()
+	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](script, chromedp.EvalAwaitPromise))
+	if err != nil {
+		b.Fatalf("%s: %v", script, err)
+	}
+	return value
+}
+
+// until returns after the first frame in which a condition holds.
+func (b browser) until(condition string) {
+	b.Helper()
+	await[bool](b, `(async () => { do await new Promise(requestAnimationFrame); while (!(`+condition+`)); return true; })()`)
 }
 
 func (b browser) want(script, want string) {
@@ -263,10 +280,7 @@ func BenchmarkPageReady(b *testing.B) {
 			address := "file://" + save(b, "report.html", page)
 			for b.Loop() {
 				tab.do(chromedp.Navigate(address), chromedp.WaitReady(chromedp.CSS("body[data-ready]")))
-				if _, err := chromedp.Run(tab.ctx, chromedp.Evaluate[bool](
-					"new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))", chromedp.EvalAwaitPromise)); err != nil {
-					b.Fatal(err)
-				}
+				await[bool](tab, "new Promise(done => requestAnimationFrame(() => setTimeout(done, 0, true)))")
 			}
 			b.ReportMetric(float64(len(page)), "bytes")
 		})

@@ -58,7 +58,7 @@ func viewBranch(b *branch, badges map[int]badge) branchView {
 type ranksView struct{ Name, Link, World string }
 
 func viewRanks(set ranges.Set, world string) ranksView {
-	view := ranksView{who(set, world, "", setRoom), shortRanks(set, linkRoom), world}
+	view := ranksView{who(set, world, "", ranksColumn), shortRanks(set, linkRoom), world}
 	if strings.HasSuffix(view.Link, ellipsis) {
 		view.Link = ""
 	}
