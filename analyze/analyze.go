@@ -50,6 +50,7 @@ func Run(s *snapshot.Snapshot) *Report {
 		})
 		r.addValues(w)
 		r.addUnreceived(w)
+		r.addGroups(w)
 		r.Warnings = append(r.Warnings, explain.Warnings(w.Scene)...)
 		if w.Ambiguous && w.Live {
 			r.Warnings = append(r.Warnings, "Several processes claim one rank, so they are not one job; give one job or launcher at a time.")
@@ -140,6 +141,9 @@ func (r *Report) measure(s *snapshot.Snapshot) {
 		}
 		if n := len(p.Times); n > 0 {
 			r.Samples, looked = max(r.Samples, n), max(looked, p.Times[n-1].Sub(p.Times[0]))
+		}
+		if p.Recording != nil && p.Recording.Last > p.Recording.First && !slices.Contains(r.Tests, snapshot.Collectives) {
+			r.Tests = append(r.Tests, snapshot.Collectives)
 		}
 		for j := range p.Progress {
 			if m := &p.Progress[j]; m.Outcome != snapshot.Refused && !slices.Contains(r.Tests, m.Test) {

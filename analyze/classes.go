@@ -24,7 +24,10 @@ func (r *Report) addClasses(w judged) map[*job.Class]int {
 	for _, class := range w.Classes {
 		counts[class] = class.Members.Count()
 	}
-	classes := slices.Clone(w.Classes)
+	// A dump of the recorder says nothing of where its rank stands.
+	classes := slices.DeleteFunc(slices.Clone(w.Classes), func(c *job.Class) bool {
+		return !slices.ContainsFunc(c.Members, func(m *job.Member) bool { return !m.OnlyRecorded() })
+	})
 	slices.SortStableFunc(classes, func(a, b *job.Class) int {
 		return cmp.Or(cmp.Compare(blamed[b], blamed[a]), cmp.Compare(counts[a], counts[b]))
 	})

@@ -38,6 +38,9 @@ func draw(w judged, classes map[*job.Class]int) Graph {
 	if f.Suspects.IsZero() || f.Culprits.Any(func(m *job.Member) bool { return m.Rank == snapshot.NoRank }) {
 		return Graph{}
 	}
+	if len(classes) < len(w.Classes) { // ranks that left only a dump of their recorder have none
+		return Graph{}
+	}
 	d := &drawing{classes: classes, nodeOf: make([]int, len(w.Members)), nodes: map[nodeKey]int{}}
 	for i, step := range f.Cycle {
 		place, class := i, step.Member.Class

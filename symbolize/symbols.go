@@ -47,6 +47,19 @@ func (b *Binary) Lookup(name string) (Symbol, bool) {
 	return Symbol{}, false
 }
 
+// LookupVariable is Lookup for a variable whose size is known. It reads only the names of
+// those with that size and builds no index, which pays for a single name in a huge library.
+func (b *Binary) LookupVariable(name string, size uint64) (Symbol, bool) {
+	for _, t := range b.tables() {
+		for i := range t.count() {
+			if e := t.entry(i); e.Size == size && e.defined() && elf.ST_TYPE(e.Info) == elf.STT_OBJECT && t.name(e) == name {
+				return e.symbol(name), true
+			}
+		}
+	}
+	return Symbol{}, false
+}
+
 // Names returns the sorted names of all the function symbols that start at an address.
 func (b *Binary) Names(addr uint64) (names []string) {
 	for _, t := range b.tables() {

@@ -39,6 +39,7 @@ func (t terminal) full() {
 	for _, wait := range r.Waits {
 		t.paragraphs(paragraph{indent: "  ", text: join(": ", who(wait.Ranks, wait.World, "", wholeRanks), waitText(wait, wholeRanks))})
 	}
+	t.tableOf(r.Groups, unlimited).write()
 	t.unreceived()
 	t.values()
 	t.log()

@@ -16,7 +16,8 @@ import (
 // rank writes all that is known of one rank, in each world that has it.
 func (t terminal) rank(rank int) error {
 	r := t.report
-	if !slices.ContainsFunc(r.Classes, func(class analyze.Class) bool { return class.Ranks.Contains(rank) }) {
+	groups := t.tableOf(groupsOf(r, rank), unlimited)
+	if len(groups.rows) == 0 && !slices.ContainsFunc(r.Classes, func(class analyze.Class) bool { return class.Ranks.Contains(rank) }) {
 		return noSuchRank(r, rank)
 	}
 	t.verdict()
@@ -27,6 +28,7 @@ func (t terminal) rank(rank int) error {
 			}
 		}
 	}
+	groups.write()
 	t.notes()
 	return nil
 }
@@ -40,6 +42,11 @@ func noSuchRank(r *analyze.Report, rank int) error {
 	var sets []ranges.Set
 	for _, class := range r.Classes {
 		sets = append(sets, class.Ranks)
+	}
+	for _, g := range r.Groups {
+		for _, p := range g.Positions {
+			sets = append(sets, p.Ranks)
+		}
 	}
 	if known := ranges.Union(sets...); !known.IsZero() {
 		return fmt.Errorf("there is no rank %d: the report has %s", rank, namedRanks(known, screenColumns/2))

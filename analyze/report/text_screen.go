@@ -25,7 +25,9 @@ type screen struct {
 	table table
 	order []int // the table's rows, in the order in which they get room
 
-	evidence, next, findings, classes, missing, warnings list
+	positions groupTable
+
+	evidence, next, findings, classes, groups, missing, warnings list
 }
 
 func (t terminal) screen() {
@@ -35,7 +37,7 @@ func (t terminal) screen() {
 	s.lengthen(&s.next, 1)
 	s.lengthen(&s.evidence, 1)
 	for grew := true; grew; {
-		grew = s.grow(&s.classes, &s.evidence, &s.next, &s.findings, &s.missing, &s.warnings)
+		grew = s.grow(&s.classes, &s.evidence, &s.next, &s.findings, &s.missing, &s.warnings, &s.groups)
 	}
 	for _, l := range s.lists() {
 		s.lengthen(l, l.shown)
@@ -83,11 +85,15 @@ func (t terminal) newScreen() *screen {
 		}
 		return s.table.row(s.order[i], 1), false
 	}}
+	s.positions = t.tableOf(tellingGroups(r), groupColumn)
+	s.groups = list{noun: "group row", total: len(s.positions.rows), item: func(i int, _ bool) ([]string, bool) {
+		return []string{s.positions.row(i, screenColumns)}, false
+	}}
 	return s
 }
 
 func (s *screen) lists() []*list {
-	return []*list{&s.missing, &s.evidence, &s.next, &s.warnings, &s.findings, &s.classes}
+	return []*list{&s.missing, &s.evidence, &s.next, &s.warnings, &s.findings, &s.classes, &s.groups}
 }
 
 // try adds one to a counter, unless the screen would overflow.
@@ -143,6 +149,9 @@ func (s *screen) layout() []string {
 			rows[s.order[i]] = row
 		}
 		lines = append(append(lines, "", s.table.heading()), slices.Concat(rows...)...)
+	}
+	if s.groups.shown > 0 {
+		lines = append(append(lines, "", s.positions.heading()), section(s.groups)...)
 	}
 	notes := section(s.missing, s.warnings)
 	if notes = append(notes, s.leftOut(anyCut)...); len(notes) > 0 {

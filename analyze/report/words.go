@@ -81,7 +81,7 @@ func unit(r *analyze.Report) string {
 	for _, class := range r.Classes {
 		ranked += class.Ranks.Len()
 	}
-	if ranked < r.Processes {
+	if ranked < r.Processes && len(r.Groups) == 0 { // a rank that has left only a dump of its recorder is in no class
 		return "process"
 	}
 	return "rank"

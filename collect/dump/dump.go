@@ -14,6 +14,7 @@ import (
 
 	"hangdump/collect/internal/core"
 	"hangdump/collect/internal/logs"
+	"hangdump/collect/internal/recorder"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/snapshot"
 )
@@ -63,6 +64,7 @@ func read(ctx context.Context, paths []string, o Options, limits budget) (*snaps
 type reader struct {
 	text      *text.Reader
 	cores     *core.Reader
+	recorders recorder.Reader
 	snapshots []*snapshot.Snapshot
 	seen      map[string]bool // files, since one may be named twice
 	limits    budget          // for each file
@@ -163,6 +165,7 @@ func (r *reader) file(ctx context.Context, from source) {
 func (r *reader) result() (*snapshot.Snapshot, error) {
 	s := r.text.Snapshot()
 	endings, tell := r.endingEvents(s)
+	r.recorders.AddTo(s)
 	if len(s.Processes) > 0 || len(s.Events) > 0 || tell || r.digest.HasCalls() {
 		r.snapshots = append(r.snapshots, s)
 	}

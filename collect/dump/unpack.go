@@ -14,6 +14,7 @@ import (
 	"github.com/mholt/archives"
 
 	"hangdump/collect/internal/core"
+	"hangdump/collect/internal/recorder"
 	"hangdump/collect/snapshot"
 )
 
@@ -103,6 +104,9 @@ func (r *reader) unpack(ctx context.Context, from source, src io.Reader) error {
 	}
 	if head, _ := peeked.Peek(core.HeadSize); core.Is(head) {
 		return r.core(from, src, peeked)
+	}
+	if head, _ := peeked.Peek(recorder.HeadSize); recorder.IsDump(head) {
+		return r.recorders.Add(from.name, peeked)
 	}
 	format, content, err := identify(ctx, peeked)
 	if errors.Is(err, archives.NoMatch) {

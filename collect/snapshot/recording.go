@@ -23,12 +23,12 @@ type Recording struct {
 // A RecordedGroup is a process group that the rank is a member of.
 type RecordedGroup struct {
 	Library Library
-	// Name is the same on all members. It is empty where only a counter was found, of some group that has no row.
+	// Name is the same on all members. It is empty where only a counter was found, of some group whose calls are gone.
 	Name        string
 	Description string
 	Members     ranges.Set // world ranks; empty if they are not known
-	// Begun is the number of the rank's last collective in the group, counted from 1. It is 0
-	// if there was none, and unknown if the recorder no longer holds it.
+	// Begun is the number of the rank's last collective in the group, counted from 1.
+	// It is unknown if the recorder holds none.
 	Begun Arg
 }
 
@@ -49,6 +49,12 @@ type RecordedCall struct {
 	Time  time.Time // when it began, by the host's clock
 	Stack *Stack    // from where it was called, or nil
 }
+
+// Collectives is the test of progress that a Recording's Steps make. It has no Measure.
+const Collectives Test = "collectives"
+
+// RecorderOff is the fact of a program whose Flight Recorder is switched off.
+const RecorderOff FactName = "recorder-off"
 
 // CallState says how far a recorded call got.
 type CallState uint8

@@ -27,6 +27,7 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteInside,
 	noteWindow,
 	noteHeldLock,
+	noteRecorderOff,
 	noteSetup,
 	noteNetwork,
 	noteInstallations,

@@ -15,7 +15,11 @@ func noteTests(s scene, f verdict.Verdict, t *words.Text) {
 		return
 	}
 	if s.Members.Any(func(m *job.Member) bool { return m.Refused }) {
-		t.Say("The kernel refused breakpoints, so progress was judged by stacks, shared memory and TCP bytes alone (see `hangdump doctor`).")
+		signs := "stacks, shared memory and TCP bytes alone"
+		if len(s.ProcessGroups) > 0 {
+			signs = "stacks and the counts of collectives"
+		}
+		t.Say("The kernel refused breakpoints, so progress was judged by %s (see `hangdump doctor`).", signs)
 	} else if s.Watched == 0 && len(s.Waiters) > 0 {
 		t.Say("One sample cannot show whether the ranks get anywhere.")
 	}
@@ -28,7 +32,7 @@ func compareLooks(s scene, _ verdict.Verdict, t *words.Text) {
 		if m.Look == 0 {
 			continue
 		}
-		if earlier, differs := m.Earlier(s.Paths); differs {
+		if earlier, differs := m.Earlier(s.Paths); differs || m.AdvancedSince(m.Look) {
 			moved = append(moved, m)
 		} else if earlier != nil {
 			stayed = append(stayed, m)

@@ -43,6 +43,7 @@ type Member struct {
 	OnlyOneSided       bool // it moved by nothing but calls on windows
 	Timers             bool // a signal may reach it by a timer
 	Child, ActiveChild bool
+	enqueued           bool // it waits on its GPU for a recorded call
 	Loop               Loop
 	traits             known.Traits
 
@@ -73,6 +74,8 @@ func (m *Member) Operation() known.Operation {
 		return known.Operation{Library: snapshot.MPI, Name: m.Poll}
 	case m.inOperation():
 		return m.Path.Operation
+	case m.enqueued:
+		return m.enqueuedOperation()
 	}
 	return known.Operation{}
 }
@@ -109,6 +112,9 @@ func (m *Member) Threads(ps *Paths) []Thread {
 // bystander reports whether the process has no part in the job's waits: a
 // launcher, or a dump of nothing but helper threads or outer frames.
 func (m *Member) bystander() bool {
+	if m.Recording != nil {
+		return false
+	}
 	if !m.Live() && (m.Idle || len(m.Path.Frames) == 0 || m.Headless()) {
 		return true
 	}
@@ -150,6 +156,7 @@ func (ps *Paths) memberSince(p *snapshot.Process, from int, hitsCount bool) Memb
 	m.From, m.Settled = max(m.From, from), from > m.From
 	m.readThreads(ps)
 	m.readMeasures(hitsCount)
+	m.readRecording()
 	if m.Moved && hitsCount {
 		m.restedAt = max(m.restedAt, m.lastHit(), m.From)
 	}

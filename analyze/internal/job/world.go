@@ -39,6 +39,10 @@ type World struct {
 
 	bySender map[int][]Unreceived
 
+	// ProcessGroups and Meetings are those of a training job whose recorder was read.
+	ProcessGroups []*ProcessGroup
+	Meetings      []*Meeting
+
 	Variables []Variable // none, unless values were read
 }
 
@@ -136,6 +140,9 @@ func (w *World) settle() {
 		w.Ended = w.All.Where(func(m *Member) bool { return m.ended() && !m.bystander() && len(m.Times) > 1 })
 	}
 	w.Variables = w.joinValues()
+	w.ProcessGroups = w.joinRecordings()
+	w.Meetings = w.findMeetings()
+	w.discountTraffic()
 
 	absent := ranges.Between(0, w.Size-1).Minus(w.Members.Ranks())
 	searched := w.Searched && w.Live

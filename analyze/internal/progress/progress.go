@@ -62,7 +62,9 @@ func Assess(w *job.World, g *waitfor.Graph) *Assessment {
 	a.traffic = w.Members.Any(func(m *job.Member) bool { return m.Traffic })
 	rest := w.Members.Where(func(m *job.Member) bool { return !m.Waiter() })
 	a.Movers = rest.Where(func(m *job.Member) bool { return m.Moved })
-	a.Outside = rest.Where(func(m *job.Member) bool { return !m.Moved && (!m.Path.InMPI || m.State != job.Unknown) })
+	a.Outside = rest.Where(func(m *job.Member) bool {
+		return !m.Moved && (!m.Path.InMPI || m.State != job.Unknown) && !m.OnlyRecorded()
+	})
 	a.Sign = a.findSign()
 	return a
 }

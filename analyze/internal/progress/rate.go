@@ -107,7 +107,7 @@ func (a *Assessment) ceiling(c Claim) Confidence {
 	case SymptomLasts:
 		return likelyIf(proven || !a.brief())
 	case JobMoves:
-		counted := !a.Movers.Any(func(m *job.Member) bool { return m.Refused })
+		counted := !a.Movers.Any(func(m *job.Member) bool { return m.Refused && !m.AdvancedSince(m.From) })
 		return likelyIf(a.Sign == CallsReturn && counted && !proven && len(a.Waiters) <= len(a.Movers))
 	default:
 	}
@@ -165,7 +165,7 @@ func (a *Assessment) movedBetweenSnapshots() bool {
 			return false
 		}
 		_, moved := m.Earlier(a.world.Paths)
-		return moved
+		return moved || m.AdvancedSince(m.Look)
 	})
 }
 

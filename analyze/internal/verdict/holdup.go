@@ -19,6 +19,11 @@ func holdUp(s *Scene) []finding {
 	if len(suspects) == 0 {
 		suspects, link = outside.Where(s.mayHoldUp()), progress.Guessed
 	}
+	return s.heldUpBy(suspects, link)
+}
+
+// heldUpBy returns a finding for each kind of thing that holds the suspects.
+func (s *Scene) heldUpBy(suspects job.Group, link progress.Link) []finding {
 	var findings []finding
 	type hold struct {
 		kind     Kind

@@ -43,6 +43,7 @@ var failures = []rule{
 
 // causes are all tried. Of two findings with one link, the earlier rule's comes first.
 var causes = []rule{
+	inProcessGroups,
 	fanIn,
 	messageMismatch,
 	deadlock,
@@ -67,6 +68,7 @@ var fallbacks = []rule{
 	failingCall,
 	undelivered,
 	lockedInCall,
+	allBegun,
 	stuckInCall,
 	gpuWaits,
 	unknown,

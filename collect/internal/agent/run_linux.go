@@ -240,7 +240,7 @@ func (n *node) record(ps *sample, program *snapshot.Program) snapshot.Process {
 	p := n.process(ps.target)
 	p.Times, p.Program, p.Tracer = []time.Time{ps.time}, program, ps.tracer
 	p.Facts, p.Waits = append(ps.handledSignal(), ps.found.ProcessFacts...), ps.found.Waits
-	p.Queues, p.Route = ps.found.Queues, ps.found.Route
+	p.Queues, p.Route, p.Recording = ps.found.Queues, ps.found.Route, ps.found.Recording
 	for _, th := range ps.threads {
 		p.Threads = append(p.Threads, ps.show(th))
 	}

@@ -181,6 +181,7 @@ func (r *Reader) readThreads(name string, p *snapshot.Process, s space, size int
 		r.remark(name, p, false, text)
 	}
 	p.Waits, p.Queues, p.Route, p.Program.Facts = found.Waits, found.Queues, found.Route, found.Facts
+	p.Recording = found.Recording
 	var series values.Series
 	series.Add(found.Values)
 	r.values.Add(p, &series)

@@ -57,13 +57,15 @@ type Result struct {
 	ProcessFacts []snapshot.Fact
 	Python       map[int]*PythonThread // by thread id
 	Torch        *python.Torch         // nil without torch.distributed
+	Recording    *snapshot.Recording
 	Values       []values.Found
 	Warnings     []string
 }
 
 // readers run in this order, and each may use what the earlier ones have found.
 var readers = []func(*Inspector, *Process, *Result){
-	nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readTorch, readValues, readPythonValues,
+	nameFrames, readMPIWaits, readMPIStanding, readMPISetup, readPython, readTorch, readRecorders,
+	readValues, readPythonValues,
 }
 
 // An Inspector holds the work that processes with the same binaries share.
@@ -72,6 +74,8 @@ type Inspector struct {
 	mpi    mpi.Reader
 	setups memo.Map[string, []snapshot.Fact] // by group
 	values values.Reader
+	// variables has their addresses in the files, or 0.
+	variables memo.Map[variable, uint64]
 
 	mutex  sync.Mutex
 	shared snapshot.Interner

@@ -190,6 +190,19 @@ func (in *interpreter) codeAt(address uint64) *code {
 	return c
 }
 
+// FrameIn names the instruction at a byte offset of a code object in the thread's interpreter. The frame has no variables.
+func (t Thread) FrameIn(code uint64, offset int) (Frame, bool) {
+	if len(t.Frames) == 0 {
+		return Frame{}, false
+	}
+	in := t.Frames[0].in
+	c := in.codeAt(code)
+	if c == nil {
+		return Frame{}, false
+	}
+	return Frame{Function: c.function, File: c.file, Line: lineAt(in.minor, c.lines, c.firstLine, offset), in: in}, true
+}
+
 // Variables yields a frame's arguments and locals that are set. Those of a module are its globals.
 func (f Frame) Variables() iter.Seq2[string, Object] {
 	if f.Function == "<module>" {
