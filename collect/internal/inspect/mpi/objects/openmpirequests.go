@@ -50,6 +50,11 @@ func isActive(request mem.Block) bool {
 	return request.Int(requestKind) != kindNull && request.Int(requestState) == stateActive && request.Word(requestComplete) != completed
 }
 
+func isUnstarted(request mem.Block) bool {
+	const stateInactive, requestPersistent = 1, requestState + 4
+	return request.Int(requestState) == stateInactive && request.Uint(requestPersistent)&0xff == 1
+}
+
 // isRequestClass reports whether a class derives from ompi_request_t, and that
 // has the size which our offsets belong to.
 func (o *openMPI) isRequestClass(class uint64) bool {
@@ -84,7 +89,7 @@ func (o *openMPI) decode(addr uint64, b mem.Block) (r Request, internal bool) {
 		r.Direction = snapshot.Collective
 	case b.Int(requestKind) == kindPointToPoint && class == "ompi_request_t":
 		r = o.decodeUCX(r, addr, b.Word(requestObject))
-	case b.Int(requestKind) == kindPointToPoint && class == "mca_pml_ucx_persistent_request_t":
+	case b.Int(requestKind) == kindPointToPoint && class == ucxPersistentClass:
 		r = o.decodeUCX(r, b.Word(ucxStarted), b.Word(requestObject))
 	case strings.HasPrefix(class, "mca_pml_cm_") && strings.HasSuffix(class, "_send_request_t"):
 		r.Direction = snapshot.Send
@@ -145,7 +150,7 @@ var ob1Pools = [...]string{"mca_pml_base_recv_requests", "mca_pml_base_send_requ
 func (o *openMPI) Posted() (requests []Request, complete bool) {
 	complete = true
 	for _, pool := range ob1Pools {
-		complete = o.walk(o.variable(pool), func(addr uint64, b mem.Block) {
+		complete = o.walk(o.variable(pool), isOB1Request, func(addr uint64, b mem.Block) {
 			if !isActive(b) {
 				return
 			}
@@ -157,19 +162,18 @@ func (o *openMPI) Posted() (requests []Request, complete bool) {
 	return requests, complete
 }
 
-// walk visits every item that a pool of ob1's requests has ever made, and
+func isOB1Request(class string) bool { return ob1Directions[class] != snapshot.DirectionUnknown }
+
+// walk visits every item that a pool of requests has ever made, and
 // reports whether their number is what the pool says.
-func (o *openMPI) walk(addr uint64, visit func(uint64, mem.Block)) bool {
+func (o *openMPI) walk(addr uint64, isItem func(class string) bool, visit func(uint64, mem.Block)) bool {
 	pool := o.object(addr, "opal_free_list_t", poolSize)
-	classAt := pool.Find(8, func(at int) bool {
-		_, isOB1 := ob1Directions[o.class(pool.Word(at)).name]
-		return isOB1
-	})
+	classAt := pool.Find(8, func(at int) bool { return isItem(o.class(pool.Word(at)).name) })
 	chunks := pool.Find(8, func(at int) bool { return at > classAt && o.class(pool.Word(at)).name == "opal_list_t" })
 	class, total := pool.Word(classAt), pool.Word(classAt+poolAllocated)
 	itemSize, alignment := pool.Word(classAt+poolItemSize), pool.Word(classAt+poolAlignment)
 	if classAt < 0 || chunks < 0 || !o.isRequestClass(class) || total > maxRequests ||
-		alignment == 0 || alignment > mem.PageSize || itemSize < ob1Size || itemSize > 1<<16 {
+		alignment == 0 || alignment > mem.PageSize || itemSize < o.class(class).size || itemSize > 1<<16 {
 		return false
 	}
 	align := func(n uint64) uint64 { return (n + alignment - 1) / alignment * alignment }

@@ -85,17 +85,22 @@ func (o *openMPI) withEnvelope(r Request, u ucxRequest) (_ Request, whole bool) 
 	if !ok || !isOwn(m.bits&m.mask) {
 		return r, false
 	}
-	peer, tag := int(m.bits&sourceBits>>20), int(m.bits&tagBits>>40)
-	if m.mask&sourceBits == 0 {
-		peer = o.AnySource()
-	}
-	if m.mask&tagBits == 0 {
-		tag = anyTag
-	}
-	if found := r.withPeerAndTag(peer, o.AnySource(), tag); found.Peer.Known() {
+	if found := o.withMatch(r, m.bits, m.mask); found.Peer.Known() {
 		return found, true
 	}
 	return r, false
+}
+
+// withMatch gives a receive the peer and the tag of its match bits.
+func (o *openMPI) withMatch(r Request, bits, mask uint64) Request {
+	peer, tag := int(bits&sourceBits>>20), int(bits&tagBits>>40)
+	if mask&sourceBits == 0 {
+		peer = o.AnySource()
+	}
+	if mask&tagBits == 0 {
+		tag = anyTag
+	}
+	return r.withPeerAndTag(peer, o.AnySource(), tag)
 }
 
 // ownerOf returns the world rank of the one peer whose process points to an endpoint.

@@ -19,8 +19,9 @@ func (w world) rowsEach(most int) int {
 
 // queueLayouts is what was learnt about one build's queues.
 type queueLayouts struct {
-	ob1     learned[int] // the offset of a communicator's pointer to ob1's part
-	workers learned[workerVariables]
+	ob1        learned[int] // the offset of a communicator's pointer to ob1's part
+	workers    learned[workerVariables]
+	persistent learned[uint64] // the offset of the pool of persistent requests in the UCX transport's image
 }
 
 // A summary gathers a process's queues. It joins alike messages, and gives up

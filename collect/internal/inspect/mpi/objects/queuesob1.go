@@ -74,7 +74,7 @@ func (o *openMPI) Queues() *snapshot.Queues {
 	}
 	s.partial = s.partial || o.Spent()
 	for _, pool := range ob1Pools {
-		o.walk(o.variable(pool), func(_ uint64, b mem.Block) { s.addUnstarted(o.unstarted(b)) })
+		o.walk(o.variable(pool), isOB1Request, func(_ uint64, b mem.Block) { s.addUnstarted(o.unstarted(b)) })
 	}
 	return s.done(snapshot.EverySender)
 }
@@ -241,8 +241,7 @@ func (q *ob1) eagerSize(b mem.Block) int {
 
 // unstarted returns a persistent request that is not active; of any other, nothing is known.
 func (o *openMPI) unstarted(b mem.Block) Request {
-	const stateInactive, requestPersistent = 1, requestState + 4
-	if b.Int(requestState) != stateInactive || b.Uint(requestPersistent)&0xff != 1 {
+	if !isUnstarted(b) {
 		return Request{}
 	}
 	r := Request{Direction: ob1Directions[o.class(b.Word(0)).name], Comm: o.commAt(b.Word(ob1Comm))}

@@ -199,6 +199,7 @@ func (o *openMPI) ucxQueues(s *summary, comms []uint64) *snapshot.Queues {
 	if !found {
 		return nil
 	}
+	o.addUnstartedUCX(s, image, workers)
 	return s.done(snapshot.EverySender)
 }
 
