@@ -22,6 +22,7 @@ const (
 	TransportError EventKind = "transport-error" // the network library reported an error
 	NCCLTimeout    EventKind = "nccl-timeout"    // PyTorch's watchdog gave up on an operation
 	TaskFailed     EventKind = "task-failed"     // Slurm ends a step because one of its tasks, which it does not name, has failed
+	PendingRequest EventKind = "pending-request" // a library lists a request, with the peer that the event is about
 	HangWarning    EventKind = "hang-warning"    // a library says that it suspects a hang
 	Detail         EventKind = "detail"          // a line that explains a fatal one, such as an error stack's last row
 )

@@ -62,6 +62,8 @@ func ownerOfSource(file string) Owner {
 	switch isJulia := strings.HasSuffix(file, ".jl"); {
 	case systemSources.match(file), has("/libuv/"), isJulia && (strings.HasPrefix(file, "./") || has("/julia/stdlib/")):
 		return System
+	case !isJulia && has("/buildworker/worker/", "/julialang/", "/julia/src/"): // its runtime
+		return System
 	case isJulia && has("/packages/MPI/"), has("petsc", "PETSc") && has(petscParts...) && !has("/tutorials/", "/tests/"):
 		return Library
 	}

@@ -19,6 +19,7 @@ var lostPeerWords = []string{
 	"retry count", "retry counter exceeded", "retry exceeded", "retry_exc", "endpoint timeout", // verbs and UCX
 	"work request flushed", "wr_flush_err",
 	"ptlte_not_found", "undeliverable", "dest_unreachable", // Slingshot
+	"cq_error:input/output error", // all that libfabric says of a transfer that the other side has not completed
 	"unresponsive", "not responding", "peer is gone", "remote end", "peer has closed", "peer closed", "lost connection", "connection lost",
 }
 
@@ -78,6 +79,7 @@ var peerForms = sync.OnceValue(func() []peerForm {
 	return []peerForm{
 		{ByRank, regexp.MustCompile(`(?i)` + towards + `[ _]?(?:global )?rank[ =:]*(\d+)\b`)},
 		{ByHost, regexp.MustCompile(`(?i)(?:\b(?:peer|remote|dest(?:ination)?)[ _]?(?:host(?:name)?|node) ?[:=] ?|\bto: |\bto (?:host|node) )([a-z][\w.-]*\w)`)},
+		{ByHost, regexp.MustCompile(`\b[Pp]eer ([a-z][a-z-]*\d[\w.-]*)(?: |$)`)},
 		{ByAddress, regexp.MustCompile(`(?i)` + towards + `(?:[ _]?(?:addr(?:ess)?|ip|host))?[ =:<\[]+(?:\w+://)?(?:::ffff:)?(\d+\.\d+\.\d+\.\d+)\b`)},
 		{ByLID, regexp.MustCompile(`(?i)\b(?:rlid|dlid|(?:remote|dest|peer)[ _]lid)[ =:]+(0x[\da-f]*[1-9a-f][\da-f]*|[1-9]\d*)\b`)},
 		{ByGID, regexp.MustCompile(`(?i)\b(?:dgid|(?:remote|dest|peer)[ _]gid)[ =:]+([\da-f.]*:[\da-f:.]*[\da-f])`)},

@@ -16,6 +16,7 @@ var notes = []func(scene, verdict.Verdict, *words.Text){
 	noteHangWarning,
 	noteLog,
 	noteRoute,
+	notePending,
 	noteInterface,
 	noteHcoll,
 	noteMessages,

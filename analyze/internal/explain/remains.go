@@ -11,6 +11,7 @@ import (
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/verdict"
+	"hangdump/analyze/internal/waitfor"
 	"hangdump/analyze/internal/words"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -69,6 +70,12 @@ func noteLastLines(s scene, f verdict.Verdict, t *words.Text) {
 			others += e.Reporter.Ranks.Len()
 			continue
 		}
+		if e.Reporter.Ranks.IsZero() {
+			if f.Kind == verdict.Unknown {
+				t.Say(`The output ends with "%s" (%s).`, e.Text, placeOf(e))
+			}
+			continue
+		}
 		like := ""
 		if events.Fact(e, snapshot.EventVaries) != "" {
 			like = ", numbers aside"
@@ -84,6 +91,19 @@ func noteLastLines(s scene, f verdict.Verdict, t *words.Text) {
 	t.Say("Ranks of a healthy job differ in their last lines too, and output that was not flushed is lost.")
 	if fewest := all[len(all)-1].Reporter.Ranks; 2*fewest.Len() <= all[0].Reporter.Ranks.Len() {
 		t.Urge("Compare what the code does after the last line of %s with what it does after the others'.", words.Ranks(fewest))
+	}
+}
+
+// notePending quotes the requests that MPICH lists, where no call is seen to wait for them.
+func notePending(s scene, _ verdict.Verdict, t *words.Text) {
+	all := s.Log.Of(snapshot.PendingRequest)
+	if len(all) == 0 || s.Waiters.Any(func(m *job.Member) bool { return waitfor.First(m) != nil }) {
+		return
+	}
+	t.QuoteSome(all)
+	peers := all[0].About.Ranks
+	if len(all) > 1 && peers.Len() == 1 && !slices.ContainsFunc(all, func(e *snapshot.Event) bool { return !e.About.Ranks.Equal(peers) }) {
+		t.Say("All pending requests have the peer %s, as their communicator counts it.", peers)
 	}
 }
 

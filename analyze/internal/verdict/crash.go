@@ -35,7 +35,7 @@ func crash(s *Scene) []finding {
 	}
 
 	if lostPeer(history, cause) {
-		if findings := s.leadWithOwnError(); len(findings) > 0 {
+		if findings := s.leadWithOwnError(); len(findings) > 0 && findings[0].Kind == Crash {
 			findings[0].Quote(cause)
 			return findings
 		}
@@ -65,6 +65,7 @@ func crash(s *Scene) []finding {
 		f.Basis = progress.Lead
 		fallthrough
 	default:
+		f.doubtEnd(before, cause)
 		f.adviseAfter(cause, len(errors.Of(snapshot.TransportError)) > 0)
 	}
 	inferred := !failed.Ranks.Equal(cause.About.Ranks) && !events.IsLaunchersReport(cause) && !slices.ContainsFunc(after, func(e *snapshot.Event) bool {

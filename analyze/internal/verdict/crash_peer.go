@@ -16,7 +16,7 @@ import (
 func lostPeer(l events.Log, e *snapshot.Event) bool {
 	before, after := l.Around(e)
 	if isPlainAbort(e) {
-		return slices.ContainsFunc(before, func(earlier *snapshot.Event) bool { return endsReporter(earlier, e) })
+		return slices.ContainsFunc(before, func(earlier *snapshot.Event) bool { return mayEndReporter(earlier, e) && isTied(earlier, e) })
 	}
 	isRunTimeError := e.Kind == snapshot.Fault && e.Signal == ""
 	if e.Kind != snapshot.FatalMPI && e.Kind != snapshot.Assertion && !isRunTimeError { // UCX ends a process as an assertion does
@@ -38,12 +38,42 @@ func isPlainAbort(e *snapshot.Event) bool {
 	return e.Kind == snapshot.AbortCalled || e.Signal == "SIGABRT" && (e.Kind == snapshot.RankDied || e.Kind == snapshot.Fault && saysSo)
 }
 
-// endsReporter reports whether an abort can be that of the process which has told of a lost peer.
-// A launcher may report an abort only after the others have noticed it, so there the line must be fatal, or have its writer.
-func endsReporter(report, abort *snapshot.Event) bool {
-	isTied := !events.Nameless(report.Reporter) || events.IsOwnReport(report) || events.IsOwnReport(abort)
+// mayEndReporter reports whether an abort or an exit can be that of a process which has told of a lost peer.
+func mayEndReporter(report, end *snapshot.Event) bool {
+	if !events.Agree(report.Reporter, end.About) || !events.TellsOfLostPeer(report.Text) {
+		return false
+	}
 	peer, named := events.PeerIn(report.Text)
-	return isTied && events.Agree(report.Reporter, abort.About) && events.TellsOfLostPeer(report.Text) && (!named || !isPeer(peer, abort.About))
+	return !named || !isPeer(peer, end.About)
+}
+
+// isTied reports whether it is that process. A launcher may tell of a rank's end only after the
+// rank's neighbours have noticed it, so sharing a host is not enough.
+func isTied(report, end *snapshot.Event) bool {
+	by, about := report.Reporter, end.About
+	switch {
+	case by.PID != 0 && by.PID == about.PID, about.Ranks.Len() > 0 && about.Ranks.Minus(by.Ranks).IsZero():
+		return true
+	case strings.Contains(strings.ToLower(report.Text), "retry"): // the peer is across the network, and its loss is fatal
+		return len(by.Hosts) > 0 || end.Kind != snapshot.RankExited
+	}
+	return end.Kind != snapshot.RankExited && (events.IsOwnReport(report) || events.IsOwnReport(end))
+}
+
+// doubtEnd makes a mere lead of an abort or an exit that may be a reporter's.
+func (f *finding) doubtEnd(before events.Log, cause *snapshot.Event) {
+	mayHaveReported := func(e *snapshot.Event) bool {
+		return mayEndReporter(e, cause) && (isPlainAbort(cause) || cause.Kind == snapshot.RankExited && isTied(e, cause))
+	}
+	if !slices.ContainsFunc(before, mayHaveReported) {
+		return
+	}
+	f.Basis = progress.Lead
+	if peer, ok := lossIn(before).common(); ok {
+		f.Summary += ", after " + peer.String() + " did not answer"
+		f.Advise("%s, and see whether a rank died there first, or the node or its link failed.", findPeer(peer))
+	}
+	f.Say("A peer was lost before that, so this process may only have given up on it.")
 }
 
 func isPeer(peer events.Peer, p snapshot.Party) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/progress"
@@ -30,6 +31,12 @@ func isLastWords(e *snapshot.Event) bool {
 	}
 }
 
+// isWitness reports whether an error only says that its writer has lost another, or has waited too long for one.
+func isWitness(e *snapshot.Event) bool {
+	text := strings.ToLower(e.Text)
+	return events.TellsOfLostPeer(text) || strings.Contains(text, "timed out") || strings.Contains(text, "timeout")
+}
+
 // OwnErrors returns the errors of the program's own that may bear on its end, the likeliest cause first.
 func (s *Scene) OwnErrors() events.Log {
 	if s.Live {
@@ -42,7 +49,7 @@ func (s *Scene) OwnErrors() events.Log {
 		switch {
 		case !isLastWords(e):
 			return 2
-		case events.TellsOfLostPeer(e.Text):
+		case isWitness(e):
 			return 1
 		}
 		return 0
@@ -62,7 +69,7 @@ func (s *Scene) OwnErrors() events.Log {
 // Programs log errors and go on, or finish well, so this is never more than a lead.
 func ownError(s *Scene) []finding {
 	// Beside stacks that wait, only a fatal error says more than they do.
-	if e := s.OwnErrors().First(); e == nil || len(s.Members) > 0 && events.GradeOf(e) != snapshot.Fatal {
+	if e := s.OwnErrors().First(); e == nil || len(s.Members) > 0 && (events.GradeOf(e) != snapshot.Fatal || isWitness(e)) {
 		return nil
 	}
 	return s.leadWithOwnError()
@@ -82,7 +89,7 @@ func (s *Scene) leadWithOwnError() []finding {
 	if e == nil || !isLastWords(e) || s.followsLoss(e) {
 		return nil
 	}
-	lostPeer := events.TellsOfLostPeer(e.Text)
+	witness := isWitness(e)
 	f := newFinding(Crash, progress.Lead, progress.Happened)
 	writers, what := e.Reporter.Ranks, "an error"
 	if events.GradeOf(e) == snapshot.Fatal {
@@ -90,9 +97,9 @@ func (s *Scene) leadWithOwnError() []finding {
 	}
 	f.Quote(e)
 	switch {
-	case lostPeer:
-		f.Kind, f.Summary = Unknown, words.Sentence(cmp.Or(words.Party(e.Reporter), "a process")+" lost a connection, and nothing shows why")
-		f.Advise("Look at the other end of that connection: the one that reports the loss need not be at fault.")
+	case witness:
+		f.Kind, f.Summary = Unknown, words.Sentence(cmp.Or(words.Party(e.Reporter), "a process")+" got no answer, and nothing shows why")
+		f.Advise("Look at what it waited for: the one that reports a timeout or a lost connection need not be at fault.")
 	case writers.IsZero():
 		f.Summary = "The program logged " + what + " of its own"
 		f.Say("The log does not say which rank wrote that; `srun --label` would.")
@@ -104,7 +111,7 @@ func (s *Scene) leadWithOwnError() []finding {
 	f.QuoteSome(all[1:min(len(all), 3)].Where(isLastWords))
 	f.QuoteSome(s.Log.UntilEnd().Of(snapshot.TransportError))
 	f.sayWaiting(s.witnesses(s.Log))
-	if lostPeer {
+	if witness {
 		return []finding{f}
 	}
 	f.AdviseOn(words.OwnError, "Start with that error, at line %d of %s.", e.Line, path.Base(e.File))

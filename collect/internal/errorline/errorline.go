@@ -134,7 +134,9 @@ func isQuantity(tokens []scan.Token, i int, line string) bool {
 	switch {
 	case !standsOut && before.Is(measuredBefore...) && strings.TrimSpace(before.Marks()) == "": // "residual error"
 		return true
-	case isLabel(t):
+	case isLabel(t), next.IsNumber() && strings.Contains(t.Marks(), "#"): // "error # 161"
+		return false
+	case next.Text == "" && i > 1 && strings.HasPrefix(tokens[0].Rest, ": "): // "NetCDF: HDF error"
 		return false
 	case next.Is(measuredAfter...): // "error norm"
 		return true

@@ -8,7 +8,7 @@ func TestErrorsAreToldFromHarmlessLines(t *testing.T) {
 			"ERROR: negative depth = -1.5", "error: cannot open forcing.nc", "Error in routine cdiaghg (161):", "FATAL from PE 12: bad halo",
 			"2024-01-02 10:00:00 ERROR ocean blew up", "[error] mesh is tangled", "ValueError: shapes (3,) and (4,) differ",
 			"NetCDF: HDF error while closing", "Error reading restart", "ERROR STOP 3", "Error code 28",
-			"ERROR: 0 cells on this rank", " ===>>> : E R R O R",
+			"from cdiaghg : error # 161", "NetCDF: HDF error", "ERROR: 0 cells on this rank", " ===>>> : E R R O R",
 		},
 		Stated: {
 			"Floating point exception",

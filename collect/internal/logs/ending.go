@@ -28,6 +28,10 @@ type ending struct {
 	error *firstError
 }
 
+func (e ending) hasRankGivenUp() bool {
+	return e.rank != snapshot.NoRank && e.error != nil && e.error.grade == snapshot.Fatal
+}
+
 // writerOfFile returns whose lines a file holds, as far as its name says.
 func writerOfFile(name string) writer {
 	switch rank, confidence := rankname.OfFile(name, 0); confidence {
@@ -68,7 +72,7 @@ func endingsOf(in Input) []ending {
 		slices.SortFunc(unlabelled, func(a, b text.Line) int { return a.Number - b.Number })
 		endings, labelled = nil, nil
 	}
-	writers, lines := sortByWriter(foldBoxes(unlabelled), own)
+	writers, lines := sortByWriter(foldBoxes(dropHelpBoxes(unlabelled)), own)
 	for _, w := range writers {
 		if !labelled[w.rank] {
 			endings = appendEnding(endings, in.Name, w, lines[w])
@@ -82,6 +86,7 @@ func endingsOf(in Input) []ending {
 func sortByWriter(lines []text.Line, own writer) (writers []writer, byWriter map[writer][]text.Line) {
 	byWriter = map[writer][]text.Line{}
 	var ours ownOutput
+	hasLabels := hasOwnLabels(lines)
 	for _, l := range lines {
 		if ours.includes(l.Raw) {
 			continue
@@ -98,6 +103,9 @@ func sortByWriter(lines []text.Line, own writer) (writers []writer, byWriter map
 		}
 		// Raw is from here on what the line says besides its rank.
 		rank, message := writerOf(l.Text)
+		if n, rest, ok := cutOwnLabel(l.Text); ok && hasLabels {
+			rank, message = n, rest
+		}
 		if l.Raw = l.Text; rank != snapshot.NoRank && (w == unknownWriter || rank == rankOfLog(w.file, 0) || rank == w.rank) {
 			w, l.Raw = writer{rank: rank}, cmp.Or(message, l.Text)
 		} else if rank = rankInBox(l.Text); rank != snapshot.NoRank && w == unknownWriter {
@@ -172,7 +180,8 @@ func areRanks(endings []ending) bool {
 
 // isOfJob reports whether an input that no format reads is a job's output, by its name or its words.
 func isOfJob(in Input) bool {
-	if _, confidence := rankname.OfFile(in.Name, 0); confidence >= rankname.Likely || strings.HasPrefix(filepath.Base(in.Name), "slurm") {
+	if _, confidence := rankname.OfFile(in.Name, 0); confidence >= rankname.Likely || isRankLog(in.Name) ||
+		strings.HasPrefix(filepath.Base(in.Name), "slurm") {
 		return true
 	}
 	return slices.ContainsFunc(in.Tail.Output.Writers(), func(rank int) bool {

@@ -21,6 +21,8 @@ const maxGroups = 64
 type Endings struct {
 	all    []keptEnding
 	inputs int
+	// beforeEnd is the output without a rank that stands above a launcher's or a scheduler's last word.
+	beforeEnd *ending
 }
 
 type keptEnding struct {
@@ -42,7 +44,7 @@ func (es *Endings) Add(in Input) bool {
 	es.inputs++
 	endings := endingsOf(in)
 	ranked := areRanks(endings)
-	ofJob := ranked || in.Parsed || isOfJob(in)
+	ofJob := ranked || in.Parsed || slices.ContainsFunc(endings, ending.hasRankGivenUp) || isOfJob(in)
 	tells := false
 	for _, e := range endings {
 		if output.Late() {
@@ -50,6 +52,9 @@ func (es *Endings) Add(in Input) bool {
 		}
 		isOwnFile := e.file != "" || e.rank != snapshot.NoRank && e.rank == rankOfLog(in.Name, 0)
 		showsLastLine := !output.Traced() && (isOwnFile || e.rank != snapshot.NoRank && (ranked || ofJob && e.lines > 1))
+		if e.writer == unknownWriter && output.Ended() && !output.Late() && !output.Traced() {
+			es.beforeEnd = &e
+		}
 		if e.error != nil || showsLastLine {
 			es.all = append(es.all, keptEnding{e, ofJob, showsLastLine})
 			tells = tells || ofJob && (e.rank != snapshot.NoRank && showsLastLine || e.error != nil && e.error.grade != snapshot.Doubted)
@@ -112,11 +117,14 @@ func (es *Endings) Events(world string) (events []snapshot.Event, tells bool) {
 			lasts[i] = e.ending
 		}
 	}
+	if tells = tells || len(lasts) > 0; len(lasts) == 0 && es.beforeEnd != nil {
+		lasts = []ending{*es.beforeEnd}
+	}
 	events = append(errorEvents(errors), lastLineEvents(lasts)...)
 	for i := range events {
 		events[i].World = world
 	}
-	return events, tells || len(lasts) > 0
+	return events, tells
 }
 
 // groupBy parts endings by a key, the largest group first.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"hangdump/collect/internal/errorline"
-	"hangdump/collect/internal/scan"
 	"hangdump/collect/internal/text"
 	"hangdump/collect/snapshot"
 )
@@ -19,52 +18,14 @@ type firstError struct {
 	grade snapshot.Grade
 }
 
-func isRule(line string) bool { return !scan.Any(line, scan.IsWord) && len(line) > 2 }
-
-func isFramed(line string) bool { return len(line) > 3 && isRule(line[:3]) && line[0] == line[2] }
-
-// foldBoxes makes one line of an error's banner and the message below it, and drops the rules between lines.
-func foldBoxes(lines []text.Line) []text.Line {
-	const mostInBox = 4
-	var folded []text.Line
-	for i := 0; i < len(lines); i++ {
-		l := lines[i]
-		if !scan.Any(l.Text, scan.IsWord) {
-			continue
-		}
-		inBox := isFramed(l.Text) || i > 0 && isRule(lines[i-1].Text) && lines[i-1].Number == l.Number-1
-		if inBox || len(l.Text) < 24 || strings.HasSuffix(l.Text, ":") {
-			if severity, isBanner := errorline.Judge(l.Text); severity >= errorline.Stated {
-				isBanner = isBanner && !strings.Contains(l.Text, "exception") || strings.HasSuffix(l.Text, ":")
-				below := lines[i+1:]
-				if isBanner && len(below) > 0 && isRule(below[0].Text) {
-					below, i = below[1:], i+1
-				}
-				n := slices.IndexFunc(below[:min(len(below), mostInBox+1)], func(l text.Line) bool { return isRule(l.Text) })
-				if n < 0 || !inBox {
-					if n = 0; isBanner {
-						n = min(len(below), 1)
-					}
-				}
-				for _, part := range below[:n] {
-					l.Text += " " + part.Text
-				}
-				i += n
-			}
-		}
-		folded = append(folded, l)
-	}
-	return folded
-}
-
-// notOwnErrors begin the lines of a Python traceback, and a field in one of Open MPI's help boxes.
-var notOwnErrors = []string{"raise ", `File "`, "Error:   "}
+// notOwnErrors begin the lines of a Python traceback.
+var notOwnErrors = []string{"raise ", `File "`}
 
 // isOwnError reports whether a line tells of an error, and is not the source or the frame of one.
 func isOwnError(l text.Line) bool {
 	severity, _ := errorline.Judge(l.Text)
 	isAnothers := func(start string) bool { return strings.HasPrefix(l.Text, start) }
-	return severity >= errorline.Stated && !l.IsFrame() && !slices.ContainsFunc(notOwnErrors, isAnothers)
+	return (severity >= errorline.Stated || errorline.IsStop(l.Text)) && !l.IsFrame() && !slices.ContainsFunc(notOwnErrors, isAnothers)
 }
 
 // troublesIn returns the indexes of the errors among one writer's lines. Those that follow
@@ -107,9 +68,9 @@ func findFirstError(lines []text.Line) *firstError {
 		if rare := slices.DeleteFunc(slices.Clone(trouble), isRoutine); len(rare) > 0 {
 			trouble = rare
 		}
-		first := trouble[max(0, slices.IndexFunc(trouble, func(i int) bool { return !errorline.PassesOn(lines[i].Text) }))]
+		first := trouble[0]
 		found = &firstError{text: lines[first].Text, line: lines[first].Number, end: end, grade: snapshot.Doubted}
-		if !isRoutine(first) {
+		if !isRoutine(first) && !errorline.BlamesAnother(found.text) {
 			found.grade = gradeOf(lines[first:min(len(lines), end+3)])
 		}
 		if found.grade == snapshot.Fatal {

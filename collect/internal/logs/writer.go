@@ -6,6 +6,7 @@ import (
 
 	"hangdump/collect/internal/rankname"
 	"hangdump/collect/internal/scan"
+	"hangdump/collect/internal/text"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -129,4 +130,26 @@ func speaksOfJob(line string) bool {
 		}
 	}
 	return false
+}
+
+// cutOwnLabel reads a number that a program puts before its lines: "(3) ", "[  3]", "3> ".
+func cutOwnLabel(line string) (n int, rest string, ok bool) {
+	n, rest, ok = scan.CutNumber(strings.TrimLeft(line, "([{< "))
+	if rest = strings.TrimLeft(rest, " "); !ok || rest == "" || !strings.ContainsRune(")]}>|", rune(rest[0])) {
+		return 0, line, false
+	}
+	rest = strings.TrimLeft(rest[1:], ": ")
+	return n, rest, rest != "" && n < ranges.MaxRanks
+}
+
+// hasOwnLabels reports whether such numbers are ranks: they count from 0, and several print the same line.
+func hasOwnLabels(lines []text.Line) bool {
+	hasZero, shared, writers := false, false, map[string]int{}
+	for _, l := range lines {
+		if n, rest, ok := cutOwnLabel(l.Text); ok && !l.IsFrame() {
+			other, seen := writers[rest]
+			hasZero, shared, writers[rest] = hasZero || n == 0, shared || seen && other != n, n
+		}
+	}
+	return hasZero && shared
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"hangdump/collect/internal/scan"
+	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -52,6 +53,11 @@ func readPendingRequest(st *stream, l *line) {
 	hasPeer := w.Peer.Wildcard || w.Peer.Known() && w.Peer.Value >= 0 && isRank(int(w.Peer.Value))
 	if s := stateOf[pendingRequests](&st.states); w.Direction != snapshot.DirectionUnknown && hasPeer && len(s.waits) < maxRequests {
 		s.waits = append(s.waits, w)
+		e := st.in.newEvent(snapshot.PendingRequest, l, st.label.owner)
+		if peer, ok := w.Peer.Exact(); ok {
+			e.About.Ranks = ranges.Of(peer)
+		}
+		st.in.logEvent(e)
 	}
 }
 

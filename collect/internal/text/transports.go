@@ -52,9 +52,12 @@ const ofTransport = `MPI|OFI|ofi_|fabric|UCX|uc[pt]_|verbs|ibv_|IBV_|mlx\d|PSM|p
 
 // nameReporter completes the first line of the box with its "Local host:".
 func nameReporter(st *stream, _ *match, e *event) {
-	first := st.in.runs.current.recent(snapshot.TransportError, e.Reporter)
-	if first != nil && len(first.Reporter.Hosts) == 0 && e.clock-first.clock < 32 {
-		first.Reporter.Hosts = e.About.Hosts
+	const mostRows = 48
+	for _, kind := range []snapshot.EventKind{snapshot.TransportError, snapshot.PeerLost} {
+		first := st.in.runs.current.recent(kind, e.Reporter)
+		if first != nil && len(first.Reporter.Hosts) == 0 && len(first.About.Hosts) == 0 && e.clock-first.clock < mostRows {
+			first.Reporter.Hosts = e.About.Hosts
+		}
 	}
 }
 
