@@ -62,6 +62,9 @@ var causal = []string{"in", "on", "at", "from", "while", "when", "during", "with
 // Judge returns a line's severity, and whether it is only a banner such as "*** ERROR ***",
 // whose message is on the next line.
 func Judge(line string) (worst Severity, isBanner bool) {
+	if !mayTellOfTrouble(line) {
+		return Harmless, false
+	}
 	var room [32]scan.Token
 	// The ocean model NEMO stops with " ===>>> : E R R O R".
 	tokens := scan.AppendTokens(room[:0], strings.Replace(line, "E R R O R", "ERROR:", 1), scan.Words)

@@ -20,7 +20,7 @@ func isFramed(line string) bool {
 func dropHelpBoxes(lines []text.Line) []text.Line {
 	const width, mostRows = 74, 64
 	isEdge := func(l text.Line) bool { return len(l.Text) == width && strings.Trim(l.Text, "-") == "" }
-	var kept []text.Line
+	kept := make([]text.Line, 0, len(lines))
 	for i := 0; i < len(lines); i++ {
 		if isEdge(lines[i]) {
 			box := lines[i+1 : min(len(lines), i+mostRows)]
@@ -44,7 +44,7 @@ func isHelp(box []text.Line) bool {
 
 // foldBoxes makes one line of an error that takes several, and drops the rules between lines.
 func foldBoxes(lines []text.Line) []text.Line {
-	var folded []text.Line
+	folded := make([]text.Line, 0, len(lines))
 	for i := 0; i < len(lines); i++ {
 		l := lines[i]
 		if !scan.Any(l.Text, scan.IsWord) {

@@ -11,6 +11,9 @@ import (
 	"hangdump/collect/snapshot"
 )
 
+// judgedLines is the number of a rank's last lines in which errors are looked for.
+const judgedLines = 200
+
 // A writer is a rank, or a file whose name may turn out to give one, or neither.
 type writer struct {
 	rank int
@@ -28,7 +31,7 @@ type ending struct {
 	error *firstError
 }
 
-func (e ending) hasRankGivenUp() bool {
+func (e *ending) hasRankGivenUp() bool {
 	return e.rank != snapshot.NoRank && e.error != nil && e.error.grade == snapshot.Fatal
 }
 
@@ -52,9 +55,9 @@ func isLaunchers(line string) bool {
 }
 
 // endingsOf returns how the output of each writer of an input ends.
-func endingsOf(in Input) []ending {
+func endingsOf(in Input) []*ending {
 	output := in.Tail.Output
-	var endings []ending
+	var endings []*ending
 	labelled := map[int]bool{}
 	for _, rank := range output.Writers() {
 		if rank != snapshot.NoRank {
@@ -63,14 +66,20 @@ func endingsOf(in Input) []ending {
 		}
 	}
 	own, unlabelled := writerOfFile(in.Name), output.Lines(snapshot.NoRank)
+	if own.file != "" && hasSeveralWriters(unlabelled) { // then the number in its name is the job's
+		own = unknownWriter
+	}
 	// In a rank's own file, a number before a line is a step's.
-	recurs := slices.ContainsFunc(endings, func(e ending) bool { return e.lines > 1 })
-	if own.rank != snapshot.NoRank || isRankLog(in.Name) && !recurs && !labelled[0] {
+	recurs := slices.ContainsFunc(endings, func(e *ending) bool { return e.lines > 1 })
+	if own.rank != snapshot.NoRank || isRankLog(in.Name) && !recurs && !areRanks(endings) {
 		for rank := range labelled {
 			unlabelled = append(unlabelled, output.Lines(rank)...)
 		}
 		slices.SortFunc(unlabelled, func(a, b text.Line) int { return a.Number - b.Number })
 		endings, labelled = nil, nil
+	}
+	if n := len(unlabelled); own != unknownWriter && n > 2*judgedLines { // a header may give the rank
+		unlabelled = slices.Delete(unlabelled, judgedLines/10, n-judgedLines)
 	}
 	writers, lines := sortByWriter(foldBoxes(dropHelpBoxes(unlabelled)), own)
 	for _, w := range writers {
@@ -80,6 +89,20 @@ func endingsOf(in Input) []ending {
 	}
 	ageByOthers(endings)
 	return endings
+}
+
+// hasSeveralWriters reports whether the last lines without a label name several ranks as their own, or several files.
+func hasSeveralWriters(lines []text.Line) bool {
+	lines = lines[max(0, len(lines)-judgedLines):]
+	first := snapshot.NoRank
+	for _, l := range lines {
+		rank, _ := writerOf(l.Text)
+		if file, _ := sectionOf(l.Text); file != "" || rank != snapshot.NoRank && first != snapshot.NoRank && rank != first {
+			return true
+		}
+		first = max(first, rank)
+	}
+	return hasOwnLabels(lines)
 }
 
 // sortByWriter gives each line without a label to the rank that it names as its own, or whose file it is in.
@@ -128,15 +151,14 @@ func rankInBox(line string) int {
 	return snapshot.NoRank
 }
 
-func appendEnding(endings []ending, input string, w writer, lines []text.Line) []ending {
-	const judged = 200 // of a rank's lines
+func appendEnding(endings []*ending, input string, w writer, lines []text.Line) []*ending {
 	lines = slices.DeleteFunc(lines, func(l text.Line) bool { return isLaunchers(l.Text) })
 	if len(lines) == 0 {
 		return endings
 	}
-	e := ending{writer: w, input: input, lines: len(lines), last: lines[len(lines)-1]}
+	e := &ending{writer: w, input: input, lines: len(lines), last: lines[len(lines)-1]}
 	if w != unknownWriter {
-		lines = lines[max(0, len(lines)-judged):]
+		lines = lines[max(0, len(lines)-judgedLines):]
 	}
 	if e.error = findFirstError(lines); e.error != nil {
 		e.error.text = strings.Clone(e.error.text)
@@ -148,7 +170,7 @@ func appendEnding(endings []ending, input string, w writer, lines []text.Line) [
 
 // ageByOthers makes an error as old as the lines that the other ranks have printed since, on average.
 // A rank that only speaks up once may well have gone on with them.
-func ageByOthers(endings []ending) {
+func ageByOthers(endings []*ending) {
 	var lasts []int
 	for _, e := range endings {
 		lasts = append(lasts, e.last.Number)
@@ -166,7 +188,7 @@ func ageByOthers(endings []ending) {
 
 // areRanks reports whether the numbers of an input's writers are ranks by their looks. Lists,
 // references and grep's line numbers have no 0, no number twice, and no line in common.
-func areRanks(endings []ending) bool {
+func areRanks(endings []*ending) bool {
 	const lowestPID, mostPIDs = 1024, 8
 	ranks, lowest, recurs, shapes := 0, lowestPID, false, map[uint64]bool{}
 	for _, e := range endings {

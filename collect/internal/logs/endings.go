@@ -26,7 +26,7 @@ type Endings struct {
 }
 
 type keptEnding struct {
-	ending
+	*ending
 	// ofJob says that its input is surely a job's. Else only a series of files can show that.
 	ofJob         bool
 	showsLastLine bool
@@ -44,7 +44,7 @@ func (es *Endings) Add(in Input) bool {
 	es.inputs++
 	endings := endingsOf(in)
 	ranked := areRanks(endings)
-	ofJob := ranked || in.Parsed || slices.ContainsFunc(endings, ending.hasRankGivenUp) || isOfJob(in)
+	ofJob := ranked || in.Parsed || slices.ContainsFunc(endings, (*ending).hasRankGivenUp) || isOfJob(in)
 	tells := false
 	for _, e := range endings {
 		if output.Late() {
@@ -52,8 +52,8 @@ func (es *Endings) Add(in Input) bool {
 		}
 		isOwnFile := e.file != "" || e.rank != snapshot.NoRank && e.rank == rankOfLog(in.Name, 0)
 		showsLastLine := !output.Traced() && (isOwnFile || e.rank != snapshot.NoRank && (ranked || ofJob && e.lines > 1))
-		if e.writer == unknownWriter && output.Ended() && !output.Late() && !output.Traced() {
-			es.beforeEnd = &e
+		if e.rank == snapshot.NoRank && output.Ended() && !output.Late() && !output.Traced() {
+			es.beforeEnd = e
 		}
 		if e.error != nil || showsLastLine {
 			es.all = append(es.all, keptEnding{e, ofJob, showsLastLine})
@@ -89,6 +89,9 @@ func (es *Endings) rankFiles() {
 	for i := range es.all {
 		if e := &es.all[i]; e.file != "" {
 			e.rank = ranks[index[e.file]]
+			if e.rank == snapshot.NoRank && e.error != nil {
+				e.rank, e.showsLastLine = e.error.writer(), false
+			}
 			e.ofJob = e.ofJob || e.rank != snapshot.NoRank && isLogName(e.file)
 		}
 	}
@@ -97,7 +100,7 @@ func (es *Endings) rankFiles() {
 // Events returns the first errors, and the last lines. Tells says that they are worth a report by themselves.
 func (es *Endings) Events(world string) (events []snapshot.Event, tells bool) {
 	es.rankFiles()
-	var errors, lasts []ending
+	var errors, lasts []*ending
 	latest := map[int]int{}
 	for _, e := range es.all {
 		if !e.ofJob {
@@ -118,7 +121,7 @@ func (es *Endings) Events(world string) (events []snapshot.Event, tells bool) {
 		}
 	}
 	if tells = tells || len(lasts) > 0; len(lasts) == 0 && es.beforeEnd != nil {
-		lasts = []ending{*es.beforeEnd}
+		lasts = []*ending{es.beforeEnd}
 	}
 	events = append(errorEvents(errors), lastLineEvents(lasts)...)
 	for i := range events {
@@ -128,8 +131,8 @@ func (es *Endings) Events(world string) (events []snapshot.Event, tells bool) {
 }
 
 // groupBy parts endings by a key, the largest group first.
-func groupBy[K comparable](all []ending, keyOf func(ending) K) [][]ending {
-	groups := map[K][]ending{}
+func groupBy[K comparable](all []*ending, keyOf func(*ending) K) [][]*ending {
+	groups := map[K][]*ending{}
 	for _, e := range all {
 		key := keyOf(e)
 		groups[key] = append(groups[key], e)
@@ -137,11 +140,11 @@ func groupBy[K comparable](all []ending, keyOf func(ending) K) [][]ending {
 	return slices.SortedFunc(maps.Values(groups), largestFirst)
 }
 
-func largestFirst(a, b []ending) int {
+func largestFirst(a, b []*ending) int {
 	return cmp.Or(len(b)-len(a), a[0].rank-b[0].rank, cmp.Compare(a[0].input, b[0].input), a[0].last.Number-b[0].last.Number)
 }
 
-func reporters(group []ending) snapshot.Party {
+func reporters(group []*ending) snapshot.Party {
 	ranks := make([]int, len(group))
 	for i, e := range group {
 		ranks[i] = e.rank
@@ -149,11 +152,11 @@ func reporters(group []ending) snapshot.Party {
 	return snapshot.Party{Ranks: ranges.Of(ranks...)}
 }
 
-func errorEvents(all []ending) (events []snapshot.Event) {
-	groups := groupBy(all, func(e ending) uint64 { return snapshot.Shape(e.error.text) })
+func errorEvents(all []*ending) (events []snapshot.Event) {
+	groups := groupBy(all, func(e *ending) uint64 { return snapshot.Shape(e.error.text) })
 	for _, group := range groups[max(0, len(groups)-maxGroups):] { // the rarest
-		first := slices.MinFunc(group, func(a, b ending) int { return cmp.Or(cmp.Compare(a.input, b.input), a.error.line-b.error.line) })
-		age := slices.MinFunc(group, func(a, b ending) int { return a.error.age - b.error.age }).error.age
+		first := slices.MinFunc(group, func(a, b *ending) int { return cmp.Or(cmp.Compare(a.input, b.input), a.error.line-b.error.line) })
+		age := slices.MinFunc(group, func(a, b *ending) int { return a.error.age - b.error.age }).error.age
 		facts := []snapshot.Fact{{Name: snapshot.EventAge, Value: strconv.Itoa(age)}, {Name: snapshot.EventGrade, Value: string(first.error.grade)}}
 		events = append(events, snapshot.Event{
 			Kind: snapshot.FirstError, Reporter: reporters(group), Text: secrets.Quote(first.error.text, maxErrorLength),
@@ -165,13 +168,13 @@ func errorEvents(all []ending) (events []snapshot.Event) {
 
 // lastLineEvents groups the ranks by their last lines. Lines that differ only in their numbers
 // are one group, unless the numbers part them into a few, as those of a step do.
-func lastLineEvents(all []ending) (events []snapshot.Event) {
+func lastLineEvents(all []*ending) (events []snapshot.Event) {
 	const fewVariants = 4
-	var groups [][]ending
-	for _, alike := range groupBy(all, func(e ending) uint64 { return snapshot.Shape(e.last.Text) }) {
-		variants := groupBy(alike, func(e ending) string { return e.last.Text })
+	var groups [][]*ending
+	for _, alike := range groupBy(all, func(e *ending) uint64 { return snapshot.Shape(e.last.Text) }) {
+		variants := groupBy(alike, func(e *ending) string { return e.last.Text })
 		if len(variants) > fewVariants || len(variants[0]) == 1 {
-			variants = [][]ending{alike}
+			variants = [][]*ending{alike}
 		}
 		groups = append(groups, variants...)
 	}
@@ -185,7 +188,7 @@ func lastLineEvents(all []ending) (events []snapshot.Event) {
 			Kind: snapshot.LastLine, Reporter: reporters(group), Text: secrets.Quote(first.last.Text, maxErrorLength),
 			File: first.input, Line: first.last.Number,
 		}
-		if slices.ContainsFunc(group, func(other ending) bool { return other.last.Text != first.last.Text }) {
+		if slices.ContainsFunc(group, func(other *ending) bool { return other.last.Text != first.last.Text }) {
 			e.Facts = []snapshot.Fact{{Name: snapshot.EventVaries, Value: "1"}}
 		}
 		events = append(events, e)

@@ -18,6 +18,12 @@ type firstError struct {
 	grade snapshot.Grade
 }
 
+// writer returns the rank that the error names as its own, or NoRank.
+func (e *firstError) writer() int {
+	rank, _ := writerOf(e.text)
+	return max(rank, rankInBox(e.text))
+}
+
 // notOwnErrors begin the lines of a Python traceback.
 var notOwnErrors = []string{"raise ", `File "`}
 

@@ -59,8 +59,17 @@ func leadingRank(line string) (rank int, message string) {
 	return snapshot.NoRank, line
 }
 
+// mayNameRank spares most lines the splitting into words.
+func mayNameRank(line string) bool {
+	line = strings.ToLower(line)
+	return slices.ContainsFunc([]string{"rank", "task", "proc", "pe", "my"}, func(word string) bool { return strings.Contains(line, word) })
+}
+
 // writerOf is leadingRank, but also takes a line's only rank if that is set apart: "(rank 3)", "on rank 3".
 func writerOf(line string) (rank int, message string) {
+	if !mayNameRank(line) {
+		return snapshot.NoRank, line
+	}
 	if rank, message = leadingRank(line); rank != snapshot.NoRank {
 		return rank, message
 	}

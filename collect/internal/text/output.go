@@ -12,7 +12,7 @@ import (
 const (
 	maxUnlabelledOutput = 128 << 10
 	maxRankOutput       = 16 << 10
-	minRankOutput       = 256
+	minRankOutput       = 128
 	maxOutput           = 16 << 20 // of all ranks together, as far as minRankOutput allows
 )
 
@@ -58,10 +58,10 @@ func (o *Output) note(l *line) {
 	if l.rank >= 0 {
 		room = min(max(maxOutput/len(*writers), minRankOutput), maxRankOutput)
 	}
-	if len(p.lines) > 2*room {
+	text := l.text[:min(len(l.text), maxTailLine)]
+	if isFull := len(p.lines)+printedHead+len(text) > cap(p.lines); isFull && len(p.lines) > room+room/2 {
 		p.keep(room)
 	}
-	text := l.text[:min(len(l.text), maxTailLine)]
 	p.lines = binary.LittleEndian.AppendUint32(p.lines, uint32(l.row))
 	p.lines = binary.LittleEndian.AppendUint16(append(p.lines, byte(min(l.indent, 255))), uint16(len(text)))
 	p.lines = append(p.lines, text...)
@@ -118,8 +118,11 @@ func (o *Output) Lines(rank int) []Line {
 	if p == nil {
 		return nil
 	}
-	var lines []Line
-	all := string(p.lines)
+	count := 0
+	for at := 0; at < len(p.lines); at = p.next(at) {
+		count++
+	}
+	lines, all := make([]Line, 0, count), string(p.lines)
 	for at := 0; at < len(all); at = p.next(at) {
 		l := Line{Text: all[at+printedHead : p.next(at)], Rank: rank, Number: int(binary.LittleEndian.Uint32(p.lines[at:]))}
 		if l.Raw = l.Text; all[at+4] > 1 {
