@@ -91,8 +91,12 @@ func IsGloo(f *snapshot.Frame) bool {
 
 // GlooWorks reports whether the frames are in Gloo, and not those of its thread that watches the sockets.
 func GlooWorks(frames []*snapshot.Frame) bool {
-	watches := func(f *snapshot.Frame) bool { return strings.HasSuffix(f.Function, "::Loop::run") }
-	return slices.ContainsFunc(frames, IsGloo) && !slices.ContainsFunc(frames, watches)
+	return slices.ContainsFunc(frames, IsGloo) && !WatchesSockets(frames)
+}
+
+// WatchesSockets reports whether the frames are those of that thread, which wakes a hundred times a second.
+func WatchesSockets(frames []*snapshot.Frame) bool {
+	return slices.ContainsFunc(frames, func(f *snapshot.Frame) bool { return f.Function == "gloo::transport::tcp::Loop::run" })
 }
 
 // AwaitsGradients reports whether the frames are those of DDP at the end of a backward pass.

@@ -90,7 +90,7 @@ func noteParting(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	// Where a library made the MPI calls, their names say little, and this says more.
 	index := len(t.Evidence)
-	if inLibrary {
+	if inLibrary && s.HasMPI() {
 		index = 0
 	}
 	fork := frame(0, shared).Function

@@ -64,7 +64,7 @@ func noteSetup(s scene, f verdict.Verdict, t *words.Text) {
 	if situation.MPI == known.NCCLLayer || release == "" {
 		release = string(situation.MPI)
 	}
-	if release == "" && !s.HasMPI() {
+	if situation.MPI != known.NCCLLayer && !s.HasMPI() {
 		return
 	}
 	text := "The job runs on " + cmp.Or(release, "an MPI that was not identified")
@@ -140,7 +140,7 @@ func Warnings(s *verdict.Scene) []string {
 
 // noteInstallations settles the usual first guess where a library's own code does not get on.
 func noteInstallations(s scene, f verdict.Verdict, t *words.Text) {
-	if !s.Live || f.Kind != verdict.Spin && f.Kind != verdict.StuckInCall && f.Kind != verdict.Startup {
+	if !s.Live || f.Kind != verdict.Spin && f.Kind != verdict.StuckInCall && f.Kind != verdict.Startup || !s.HasMPI() {
 		return
 	}
 	hasMPI := func(m *job.Member) bool {

@@ -11,8 +11,11 @@ import (
 func (w *World) HasMPI() bool {
 	return slices.ContainsFunc(w.Classes, func(c *Class) bool {
 		m := c.Sample
-		return m.Path.InMPI || m.Path.Beneath != nil || m.Poll != "" ||
-			m.Program != nil && slices.ContainsFunc(m.Program.Libraries, func(l *snapshot.Module) bool { return known.IsMPILibrary(l.Path) })
+		loads := func(is func(path string) bool) bool {
+			return m.Program != nil && slices.ContainsFunc(m.Program.Libraries, func(l *snapshot.Module) bool { return is(l.Path) })
+		}
+		// Some builds of PyTorch load an MPI whether or not they use it.
+		return m.Path.InMPI || m.Path.Beneath != nil || m.Poll != "" || loads(known.IsMPILibrary) && !loads(known.IsTorchLibrary)
 	})
 }
 

@@ -25,7 +25,10 @@ func (a *Assessment) mayTimeOut(m *job.Member) bool {
 // hasBusyHelper reports whether one of PyTorch's threads reduces data, or runs a hook of the application.
 func (a *Assessment) hasBusyHelper(m *job.Member) bool {
 	return m.InTorch() && slices.ContainsFunc(m.Threads(a.world.Paths), func(t job.Thread) bool {
-		inGloo := slices.ContainsFunc(t.Path.Frames, func(f *snapshot.Frame) bool { return !known.IsPython(f) && known.IsHelperThread([]*snapshot.Frame{f}) })
-		return t.Path.Helper && (t.Ticks > 0 || !t.Steady || inGloo && t.Path.Python)
+		if !t.Path.Helper || known.WatchesSockets(t.Path.Frames) { // what that one moves is counted
+			return false
+		}
+		runsHook := t.Path.Python && known.IsHelperThread(slices.DeleteFunc(slices.Clone(t.Path.Frames), known.IsPython))
+		return t.Ticks > 0 || !t.Steady || runsHook
 	})
 }

@@ -50,7 +50,8 @@ func numberSpawned(part *snapshot.Snapshot, samples []*sample) {
 
 // takesPart reports whether a process communicates itself.
 func (ps *sample) takesPart() bool {
-	return ps.found.Torch != nil && ps.found.Torch.Size > 0 || ps.binaries.Maps(known.IsMPILibrary)
+	inMPI := func(th *thread) bool { return th.stack != nil && known.Locate(th.stack.Frames).Call != "" }
+	return ps.found.Torch != nil && ps.found.Torch.Size > 0 || slices.ContainsFunc(ps.threads, inMPI)
 }
 
 // join moves a process to a world of its own kind: the one that it was found in is its parent's.
