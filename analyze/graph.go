@@ -2,9 +2,12 @@ package analyze
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"hangdump/analyze/internal/job"
 	"hangdump/analyze/internal/waitfor"
+	"hangdump/analyze/internal/words"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 )
@@ -29,7 +32,8 @@ type drawing struct {
 type nodeKey struct {
 	class    *job.Class
 	distance int
-	onRing   int // its place there, plus one
+	onRing   int          // its place there, plus one
+	meeting  *job.Meeting // the recorded call that its ranks wait in
 }
 
 func draw(w judged, classes map[*job.Class]int) Graph {
@@ -74,15 +78,16 @@ func draw(w judged, classes map[*job.Class]int) Graph {
 		}
 		d.link(d.add(v.Member, nodeKey{class: v.Member.Class, distance: min(v.Distance, maxDistance)}), to, v.Wait.Call, v.Wait)
 	}
+	d.followMeetings(w.Meetings, f.Suspects, unseen)
 	// Where the waits do not lead to the suspects, the verdict presumes them.
 	for i, m := range w.Members {
 		if d.nodeOf[i] == 0 && m.Waiter() && (w.Graph.Opaque(m) || waitfor.First(m) == nil) {
 			from := d.add(m, nodeKey{class: m.Class, distance: 1})
 			for to := 1; to <= causes; to++ {
 				if wait := waitfor.First(m); wait != nil && w.Graph.Peer(wait) != nil && d.nodeOf[w.Graph.Peer(wait).Index] == to {
-					d.link(from, to, m.Call(), wait)
+					d.link(from, to, m.Operation().Name, wait)
 				} else if wait == nil || !wait.Peer.Known() {
-					d.link(from, to, m.Call()+" (presumed)", nil)
+					d.link(from, to, strings.TrimSpace(m.Operation().Name+" (presumed)"), nil)
 				}
 			}
 		}
@@ -91,6 +96,53 @@ func draw(w judged, classes map[*job.Class]int) Graph {
 		d.Nodes[i].Ranks = ranges.Union(d.Nodes[i].Ranks, d.ranks[i].Set())
 	}
 	return d.Graph
+}
+
+// followMeetings draws the recorded calls that lack a suspect, then those that lack a rank of these, and so on.
+func (d *drawing) followMeetings(meetings []*job.Meeting, suspects ranges.Set, unseen int) {
+	for distance, left := 1, slices.Clone(meetings); distance <= maxNodes && len(left) > 0; distance++ {
+		before, drawn := len(left), len(d.Nodes)
+		left = slices.DeleteFunc(left, func(meeting *job.Meeting) bool {
+			lacked := d.nodesOf(slices.Concat(meeting.Absent, meeting.Queued), drawn)
+			if unseen > 0 && !meeting.Group.Unread.Intersect(suspects).IsZero() {
+				lacked = append(lacked, unseen)
+			}
+			if len(lacked) > 0 {
+				d.addMeeting(meeting, lacked, distance)
+			}
+			return len(lacked) > 0
+		})
+		if len(left) == before {
+			return
+		}
+	}
+}
+
+// nodesOf returns the nodes that hold some of the members, among the first so many.
+func (d *drawing) nodesOf(members job.Group, first int) (nodes []int) {
+	for _, m := range members {
+		if n := d.nodeOf[m.Index]; n > 0 && n <= first && !slices.Contains(nodes, n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (d *drawing) addMeeting(meeting *job.Meeting, lacked []int, distance int) {
+	label := strings.TrimSuffix(words.Recorded(meeting.Group, meeting.Call), " of the default group")
+	if meeting.Guessed {
+		label = meeting.Call.Operation + " (presumed)"
+	}
+	for _, m := range meeting.Waiting {
+		if d.nodeOf[m.Index] == 0 {
+			d.add(m, nodeKey{class: m.Class, distance: min(distance, maxDistance), meeting: meeting})
+		}
+	}
+	for _, from := range d.nodesOf(meeting.Waiting, len(d.Nodes)) {
+		for _, to := range lacked {
+			d.link(from, to, label, nil)
+		}
+	}
 }
 
 // add puts a member into its node, and returns the node's index plus one. That

@@ -194,6 +194,20 @@ func TestBrowserViews(t *testing.T) {
 		wantAll(t, b.shown("#own"), "The stack of rank 3", "): 418")
 		wantNone(t, b.shown("#own"), "nsteps (integrate, diverge.c:21): 417")
 	})
+	step("process groups", func(t *testing.T, b browser) {
+		b.open(recorded(t, "train-chain.torch-2.13"), Options{})
+		wantAll(t, b.shown("#groups table:first-child"), "gloo, ranks 1-2", "suspect", "in #1 barrier")
+		// Rank 0 waits for rank 2, and only that for the suspect.
+		b.want(`all(".entry").map(e => all(".who, .awaits", e).map(part => part.textContent).join(" ")).join("; ")`,
+			"rank 1; rank 2 waiting for rank 1: barrier #1 of group 1; rank 0 waiting for rank 2: all_reduce #1 of group 2")
+		b.click(`#groups table:first-child [data-ranks="2"]`)
+		wantAll(t, b.shown("#own"), "The stack of rank 2", "in #1 barrier", "groups.py:65")
+	})
+	step("a recorder's dumps, which have no stacks", func(t *testing.T, b browser) {
+		b.open(analyzed(t, "../../fixtures/replay/testdata/recorder/pickle"), Options{})
+		b.search("0", "rank 0: no known stack")
+		wantAll(t, b.shown("#own"), "What is known of rank 0", "Group 0")
+	})
 	step("no box is cut off", func(t *testing.T, b browser) {
 		for _, r := range []*analyze.Report{fanIn(10, 4), deadlock(2), deadlock(8), crowded(), filled(2, 4, strings.Repeat("W", 80))} {
 			b.open(r, Options{})

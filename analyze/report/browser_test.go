@@ -224,7 +224,7 @@ func TestBrowser(t *testing.T) {
 		b.clickMap(0, 0.5)
 		b.want(`[all("img").length, all("script").length, performance.getEntriesByType("resource").length]`, "0,2,0")
 		b.want(`document.title`, printable(hostile)+" - hangdump")
-		for _, place := range []string{"h1", ".reasons", "#notes", ".label", ".path", ".stack", ".source", "#tree", "#waits", "#selection", "#own", ".awaits", "#ticket"} {
+		for _, place := range []string{"h1", ".reasons", "#notes", ".label", ".path", ".stack", ".source", "#tree", "#waits", "#selection", "#own", ".awaits", "#groups", "#ticket"} {
 			wantAll(t, evaluate[string](b, fmt.Sprintf("one(%q).textContent", place)), "</script><img src=x")
 		}
 	})

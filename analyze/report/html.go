@@ -95,6 +95,7 @@ func renderHTML(w *bufio.Writer, r *analyze.Report, options Options) error {
 	p.Report = &shown
 	p.leaveOut(len(r.Classes)-len(chosen), "class")
 	shown.Findings = clip(p, r.Findings, items, "finding")
+	shown.Groups = clip(p, r.Groups, items, "process group")
 	shown.Waits = clip(p, r.Waits, items, "wait")
 	shown.Unreceived = clip(p, r.Unreceived, items, "unreceived message")
 	shown.Values = clip(p, r.Values, items, "variable")

@@ -117,10 +117,14 @@ func pageFunctions(r *analyze.Report, badges map[int]badge, source *sources, roo
 			}
 			return after("suspect: ", namedRanks(suspectsIn(r, c), ranksColumn))
 		},
-		"wait":       func(w analyze.Wait) string { return waitText(w, setRoom) },
-		"unreceived": unreceivedText,
-		"declared":   declared,
-		"held":       func(v analyze.Value) string { return valueText(v, "") },
-		"missing":    func(m analyze.Missing) string { return missingText(m, setRoom) },
+		"allSuspects": func(p analyze.Position) bool { return p.Suspect && p.Ranks.Minus(r.Findings[0].Suspects).IsZero() },
+		"groupName":   func(g analyze.Group) string { return shorten(join(" ", "Group", g.Name, g.Description), room) },
+		"groupScope":  func(g analyze.Group) string { return join(", ", g.Library, who(g.Members, g.World, "", setRoom)) },
+		"position":    func(p analyze.Position) string { return join(", ", positionParts(p, r.Samples > 0)...) },
+		"wait":        func(w analyze.Wait) string { return waitText(w, setRoom) },
+		"unreceived":  unreceivedText,
+		"declared":    declared,
+		"held":        func(v analyze.Value) string { return valueText(v, "") },
+		"missing":     func(m analyze.Missing) string { return missingText(m, setRoom) },
 	}
 }

@@ -38,11 +38,12 @@ func nodeLines(r *analyze.Report, node analyze.Node, room int) []string {
 		return []string{cmp.Or(name, "unknown ranks"), fate(r.Findings[0].Kind)}
 	}
 	class := r.Classes[node.Class]
-	state := doing(class.State, class.Call)
+	call := cmp.Or(class.Call, class.Operation)
+	state := doing(class.State, call)
 	if n := node.Ranks.Len(); n > 1 {
 		state = number(n) + " " + state
 	}
-	if cells(state) > room+3 && class.Call != "" {
+	if cells(state) > room+3 && call != "" {
 		state = strings.Replace(state, stateWords(class.State)+" ", "", 1)
 	}
 	lines := []string{cmp.Or(name, count(class.Count, "process")), shorten(state, room+3)}

@@ -140,14 +140,22 @@ func (t tiles) addUnseen(r *analyze.Report, g *gallery) {
 	for _, f := range r.Findings {
 		add(f.World, f.Suspects, f.Hosts, fate(f.Kind))
 	}
+	// The dumps of a recorder tell of ranks, and have no stacks.
+	for _, group := range r.Groups {
+		for _, p := range group.Positions {
+			add(group.World, p.Ranks, "", noKnownStack)
+		}
+	}
 }
+
+const noKnownStack = "no known stack"
 
 // fate says what a verdict of this kind knows of a suspect that has no stack.
 func fate(kind analyze.Kind) string {
 	known := map[analyze.Kind]string{
 		analyze.Crash: "failed", analyze.EarlyExit: "has exited", analyze.Startup: "never joined", analyze.Unreachable: "does not answer",
 	}
-	return join("; ", known[kind], "no known stack")
+	return join("; ", known[kind], noKnownStack)
 }
 
 // compareHosts puts node9 before node10.

@@ -148,6 +148,10 @@ func filled(n, size int, text string) *analyze.Report {
 		r.Findings[0].Evidence, r.Findings[0].Next = append(r.Findings[0].Evidence, text), append(r.Findings[0].Next, text)
 		r.Waits = append(r.Waits, analyze.Wait{World: text, Ranks: ranges.Of(i), Call: text, Comm: text})
 		r.Missing = append(r.Missing, analyze.Missing{World: text, Ranks: ranges.Of(size + i), Hosts: text, Reason: text})
+		r.Groups = append(r.Groups, analyze.Group{
+			World: text, Library: text, Name: text, Description: text, Members: ranges.Of(i),
+			Positions: []analyze.Position{{Ranks: ranges.Of(i), Operation: text, DataType: text, File: text, Line: 1}},
+		})
 		r.Warnings = append(r.Warnings, text)
 		r.Log = append(r.Log, analyze.LogLine{File: text, Number: i, Text: text})
 	}
