@@ -203,5 +203,6 @@ func (d *decoder) operation(o *pb.Operation) Operation {
 	return Operation{
 		Library: Library(d.text(o.Library)), Name: d.text(o.Name), Group: d.text(o.Group), GroupSize: int(o.GroupSize),
 		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
+		Shape: d.text(o.Shape), Subgroup: o.Subgroup, Enqueued: arg(o.Enqueued), Completed: arg(o.Completed),
 	}
 }

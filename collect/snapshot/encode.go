@@ -176,6 +176,7 @@ func (e *encoder) operation(o Operation) *pb.Operation {
 	return &pb.Operation{
 		Library: e.text(string(o.Library)), Name: e.text(o.Name), Group: e.text(o.Group), GroupSize: int64(o.GroupSize),
 		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
+		Shape: e.text(o.Shape), Subgroup: o.Subgroup, Enqueued: arg(o.Enqueued), Completed: arg(o.Completed),
 	}
 }
 

@@ -15,7 +15,7 @@ type Event struct {
 	Line int
 
 	Signal Signal
-	// Operation is the call that an NCCLTimeout or an NCCLCall tells of.
+	// Operation is the call that the line tells of, where it is a library's.
 	Operation Operation
 	// Count is the least number of things that the event stands for: the files of a
 	// LogSkipped, or the alike lines of a LoggedError that has no rank. 0 means one.
@@ -34,6 +34,12 @@ type Operation struct {
 	// Elements counts what a member puts in, and ElementsOut what it gets back.
 	Elements, ElementsOut Arg
 	DataType              Arg // the library's number for the type of the elements
+
+	Shape string // of its tensors, in the log's spelling
+	// Subgroup says that the log counts ranks within the group, and that they differ from the world's.
+	Subgroup bool
+	// Enqueued counts the operations that a member has begun in the group, and Completed those that have ended.
+	Enqueued, Completed Arg
 }
 
 // A Library is one in which ranks wait for each other.

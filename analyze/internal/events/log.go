@@ -48,6 +48,7 @@ type ending struct {
 	timedOut, cancelled bool
 	signalled           Log // the ranks that were told to end
 	fellOver            bool
+	training
 }
 
 // UntilEnd returns the events that the job's being ended does not explain. The
@@ -63,8 +64,11 @@ func (l Log) UntilEnd() Log {
 }
 
 func (n *ending) explains(e *snapshot.Event) bool {
+	if n.follows(e) {
+		return true
+	}
 	switch e.Kind {
-	case snapshot.TimeLimit, snapshot.Watchdog, snapshot.NCCLTimeout:
+	case snapshot.TimeLimit, snapshot.Watchdog:
 		n.timedOut = true
 		return true
 	case snapshot.Cancelled:

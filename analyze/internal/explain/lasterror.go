@@ -34,6 +34,9 @@ func placeOf(e *snapshot.Event) string {
 	return fmt.Sprintf("%s:%d", path.Base(e.File), e.Line)
 }
 
+// beginning returns as much of a line as every quotation of it keeps.
+func beginning(line string) string { return line[:min(len(line), 160)] }
+
 // noteLastError quotes the last error that only the suspects print.
 func noteLastError(s scene, f verdict.Verdict, t *words.Text) {
 	all := s.loggedErrors()
@@ -57,7 +60,7 @@ func noteLastError(s scene, f verdict.Verdict, t *words.Text) {
 		for _, e := range candidates[:min(len(candidates), 64)] {
 			if !slices.ContainsFunc(s.Events, func(event snapshot.Event) bool {
 				read := event.Text != "" && (event.Kind != snapshot.Detail || f.Kind == verdict.Crash)
-				return read && (strings.Contains(event.Text, e.Text) || strings.Contains(e.Text, event.Text))
+				return read && (strings.Contains(event.Text, beginning(e.Text)) || strings.Contains(e.Text, beginning(event.Text)))
 			}) {
 				return e
 			}

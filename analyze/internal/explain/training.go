@@ -18,14 +18,14 @@ func noteTraining(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	var sides []*job.Member
 	for _, class := range s.Waiters.ByClass() {
-		if class[0].InTorch() && class[0].Kind().IsCollective() {
+		if class[0].InTorch() && class[0].Kind().IsCollective() || class[0].InStep() {
 			sides = append(sides, class[0])
 		}
 	}
 	if len(sides) < 2 && (len(sides) == 0 || f.Kind != verdict.CollectiveMismatch) {
 		return
 	}
-	inBackward := func(m *job.Member) bool { return known.AwaitsGradients(m.Path.Frames) }
+	inBackward := (*job.Member).InStep
 	chore, alone := choreOf(f.Culprits, sides)
 	switch {
 	case chore != nil:

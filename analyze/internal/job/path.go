@@ -205,7 +205,7 @@ func operationOf(p *Path) known.Operation {
 		return known.Operation{Library: snapshot.MPI, Name: p.Call}
 	case p.Within != known.Communication:
 		return known.Operation{}
-	case p.Entry() != nil:
+	case p.Entry() != nil && (!p.Python || known.OwnerOf(p.Entry()) == known.Communication):
 		return known.OperationAt(p.Entry())
 	}
 	return known.OperationAt(p.Frames[slices.Index(p.Owners, known.Communication)])

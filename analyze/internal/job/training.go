@@ -2,6 +2,7 @@ package job
 
 import (
 	"slices"
+	"strings"
 
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
@@ -72,4 +73,14 @@ func (m *Member) sleptThrough() bool {
 	return (sleep == Lasting || sleep == Timed) && slices.ContainsFunc(m.Progress, func(measure snapshot.Measure) bool {
 		return measure.Test == snapshot.TCPBytes && measure.Outcome == snapshot.Checked && measure.Last >= m.Look
 	})
+}
+
+// InStep reports whether it waits for gradients. A traceback has no frame that names that wait,
+// and shows only that it is in a backward pass or in DDP's own code.
+func (m *Member) InStep() bool {
+	isSteps := func(f *snapshot.Frame) bool {
+		return f.Function == "backward" || strings.HasSuffix(f.File, "nn/parallel/distributed.py")
+	}
+	isUnnamed := m.Path.Communicates() && m.Path.Operation.Name == "" && !m.Live()
+	return known.AwaitsGradients(m.Path.Frames) || isUnnamed && slices.ContainsFunc(m.Path.Frames[:m.Path.Own], isSteps)
 }

@@ -16,7 +16,7 @@ import (
 func crash(s *Scene) []finding {
 	history := s.Log.UntilEnd()
 	cause := firstFailure(history)
-	if cause == nil {
+	if cause == nil || tellsNoCause(cause) && !s.leftBeforeTimeouts(cause) {
 		return crashInStacks(s)
 	}
 	failed := whoFailed(history, cause)
@@ -82,7 +82,9 @@ func crash(s *Scene) []finding {
 		f.Basis = progress.Lead
 		f.Say("No rank is known to be gone: some could not be read, and that line may be another program's or an earlier run's.")
 	}
-	if events.Fact(cause, snapshot.EventDoubt) != "" {
+	if doubt := events.Fact(cause, snapshot.EventDoubt); doubt == snapshot.DoubtLocalRank {
+		f.doubtLocalRank()
+	} else if doubt != "" {
 		f.Basis = progress.Lead
 		f.Say("The failure is certain, its rank is not: ctest labels lines with its test's number as srun does with the rank.")
 	}
@@ -259,6 +261,8 @@ func (f *finding) adviseAfter(cause *snapshot.Event, transport bool) {
 		f.Advise("Look for the program's own last message, also in that rank's own log file%s.", startAtFailure(f.Culprits))
 	case cause.Kind == snapshot.FatalMPI:
 		f.Advise("If the error names an argument, check that call; if it names the network, try other nodes or another transport.")
+	case events.IsTorchruns(cause):
+		f.Advise("Run again with PYTHONFAULTHANDLER=1, which prints where in the Python program a rank dies.")
 	case cause.Signal == "SIGSEGV" || cause.Signal == "SIGBUS":
 		f.Advise("Run again with -g and bounds checks (-fcheck=bounds, -check bounds or -fsanitize=address)%s.", startAtFailure(f.Culprits))
 	default:

@@ -16,7 +16,7 @@ import (
 // abort, or in the handler of a fault.
 func crashInStacks(s *Scene) []finding {
 	all := s.Log
-	if len(all.Of(snapshot.Watchdog, snapshot.NCCLTimeout)) > 0 {
+	if len(all.Of(snapshot.Watchdog, snapshot.NCCLTimeout, snapshot.WaitTimeout, snapshot.CallsDiffer)) > 0 {
 		return nil // which end a job by these very means
 	}
 	ended := len(all.Of(snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated)) > 0

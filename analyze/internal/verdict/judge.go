@@ -31,10 +31,12 @@ type rule func(*Scene) []finding
 // failures win over all else. The first that finds something is the verdict.
 var failures = []rule{
 	startupInLog,
+	raised,
 	crash,
 	uncaught,
 	jobEnded,
 	stopped,
+	trainingLog,
 	startup,
 	unanswered,
 	deadLink,
@@ -62,7 +64,7 @@ var fallbacks = []rule{
 	progressing,
 	unreachable,
 	spin,
-	ncclTimeouts,
+	trainingLogBesideStacks,
 	ownError,
 	peerLost,
 	failingCall,
@@ -71,6 +73,7 @@ var fallbacks = []rule{
 	allBegun,
 	stuckInCall,
 	gpuWaits,
+	firstExit,
 	unknown,
 }
 

@@ -10,46 +10,44 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// A trace holds the last calls of the processes in communicators of one size.
-type trace struct {
-	calls map[int]map[string]collective // by number, and then by process
-	last  map[string]int
-}
+// A trace holds the last collectives, in their order, of each process in communicators of one size.
+// NCCL's opCount cannot align them: each process counts its own launches, sends and receives among them.
+type trace map[string][]collective
 
-func (t *trace) sayDisagreement(f *finding) bool {
-	for _, sequence := range slices.Sorted(maps.Keys(t.calls)) {
-		if disagreement(slices.Collect(maps.Values(t.calls[sequence]))...) == noAspect {
-			continue
+// compare says who has made another call last than the rest, and reports whether there is any.
+func (t trace) compare(f *finding) bool {
+	last := map[collective][]string{}
+	var calls []collective
+	for _, process := range slices.Sorted(maps.Keys(t)) {
+		call := t[process][len(t[process])-1]
+		if last[call] = append(last[call], process); len(last[call]) == 1 {
+			calls = append(calls, call)
 		}
-		sides := map[string][]string{}
-		for _, process := range slices.Sorted(maps.Keys(t.calls[sequence])) {
-			c := t.calls[sequence][process]
-			call := fmt.Sprintf("%s of %d elements of type %d", c.operation.Name, c.size.in.value, c.size.dataType.value)
-			sides[call] = append(sides[call], process)
-		}
-		calls := slices.Sorted(maps.Keys(sides))
-		slices.SortStableFunc(calls, func(a, b string) int { return len(sides[a]) - len(sides[b]) })
-		for i, call := range calls {
-			calls[i] = call + " in " + processWords(sides[call])
-		}
-		f.Lead(0, "In NCCL's log, the call with opCount %x is %s.", sequence, words.List(calls))
+	}
+	if disagreement(calls...) == noAspect {
+		return false
+	}
+	slices.SortStableFunc(calls, func(a, b collective) int { return len(last[a]) - len(last[b]) })
+	var sides []string
+	for _, c := range calls {
+		sides = append(sides, fmt.Sprintf("%s of %d elements of type %d in %s", c.operation.Name, c.size.in.value, c.size.dataType.value, processWords(last[c])))
+	}
+	f.Lead(0, "In NCCL's log, the last collective is %s.", words.List(sides))
+
+	few, most := calls[0], calls[len(calls)-1]
+	isPast := func(call, now collective) bool { return slices.Contains(t[last[now][0]], call) }
+	switch {
+	case isPast(few, most):
+		f.Lead(1, "The others have made that call too, so %s may only be behind.", processWords(last[few]))
+	case isPast(most, few) && len(last[few]) == len(last[most]):
+		f.Lead(1, "The others have made that call too, so %s may only be behind.", processWords(last[most]))
+	default:
 		f.Urge("If these share a communicator, make them agree on the order and the sizes of its calls.")
 		if f.Kind != Straggler {
-			f.Kind, f.Basis, f.Summary = CollectiveMismatch, progress.Lead, fmt.Sprintf("Ranks disagree on NCCL's call with opCount %x", sequence)
+			f.Kind, f.Basis, f.Summary = CollectiveMismatch, progress.Lead, "Ranks have made different calls of NCCL last"
 		}
-		return true
 	}
-	return false
-}
-
-func (t *trace) sayLag(f *finding) bool {
-	numbers := slices.Collect(maps.Values(t.last))
-	least, most := slices.Min(numbers), slices.Max(numbers)
-	if least < most {
-		behind := slices.DeleteFunc(slices.Sorted(maps.Keys(t.last)), func(process string) bool { return t.last[process] != least })
-		f.Lead(1, "In NCCL's log, %s got only to opCount %x, and others to %x.", processWords(behind), least, most)
-	}
-	return least < most
+	return true
 }
 
 func processWords(processes []string) string {
@@ -65,23 +63,17 @@ func (s *Scene) compareLoggedCalls(f *finding) {
 	if f.Kind != StuckInCall && f.Kind != Unknown && f.Kind != Straggler {
 		return
 	}
-	traces := map[int]*trace{}
+	traces := map[int]trace{}
 	for _, e := range s.OwnLog(snapshot.NCCLCall) {
-		op := e.Operation
-		size, sequence := op.GroupSize, int(op.Sequence.Value)
+		size, process := e.Operation.GroupSize, words.Party(e.Reporter)
 		if traces[size] == nil {
-			traces[size] = &trace{map[int]map[string]collective{}, map[string]int{}}
+			traces[size] = trace{}
 		}
-		t, process := traces[size], words.Party(e.Reporter)
-		if t.calls[sequence] == nil {
-			t.calls[sequence] = map[string]collective{}
-		}
-		t.calls[sequence][process] = loggedCollective(op)
-		t.last[process] = max(t.last[process], sequence)
+		traces[size][process] = append(traces[size][process], loggedCollective(e.Operation))
 	}
 	for _, size := range slices.Backward(slices.Sorted(maps.Keys(traces))) {
 		// More processes than members are several communicators.
-		if t := traces[size]; len(t.last) <= size && (t.sayDisagreement(f) || t.sayLag(f)) {
+		if t := traces[size]; len(t) <= size && t.compare(f) {
 			return
 		}
 	}

@@ -3,7 +3,6 @@ package logs
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -18,7 +17,7 @@ import (
 //	count 4096 datatype 7 op 0 root 0 comm 0x55b0 [nranks=4] stream 0x55c0
 var ncclCallLine = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`([\w.-]+):(\d+):\d+ \[\d+\] NCCL INFO (AllReduce|AllGather|ReduceScatter|Broadcast|Reduce): ` +
-		`opCount ([0-9a-f]{1,15}) sendbuff \S+ recvbuff \S+ count (\d+) datatype (\d+) op \w+ root \d+ comm (\S+) \[nranks=(\d+)\]`)
+		`opCount \w+ sendbuff \S+ recvbuff \S+ count (\d+) datatype (\d+) op \w+ root \d+ comm (\S+) \[nranks=(\d+)\]`)
 })
 
 // An ncclMember is a process in its communicators of one size. A communicator
@@ -41,16 +40,15 @@ func parseNCCLCall(line string) (who ncclMember, call ncclCall, ok bool) {
 	if m == nil {
 		return who, call, false
 	}
-	sequence, _ := strconv.ParseInt(m[4], 16, 64) // the expression bounds it
-	who = ncclMember{host: m[1], pid: scan.Atoi(m[2]), size: scan.Atoi(m[8])}
-	return who, ncclCall{comm: m[7], Operation: snapshot.Operation{
-		Library: snapshot.NCCL, Name: m[3], GroupSize: who.size, Sequence: snapshot.Arg{Value: sequence, Source: snapshot.Printed},
-		Elements: snapshot.ParseArg(m[5]), DataType: snapshot.ParseArg(m[6]),
+	who = ncclMember{host: m[1], pid: scan.Atoi(m[2]), size: scan.Atoi(m[7])}
+	return who, ncclCall{comm: m[6], Operation: snapshot.Operation{
+		Library: snapshot.NCCL, Name: m[3], GroupSize: who.size,
+		Elements: snapshot.ParseArg(m[4]), DataType: snapshot.ParseArg(m[5]),
 	}}, true
 }
 
 // ncclCalls returns each process's last few collectives. A process with two communicators
-// of one size is left out. So are calls that share a number, as those of a group do.
+// of one size is left out.
 func ncclCalls(file string, lines []text.Line) (events []snapshot.Event) {
 	const perMember = 4
 	var members []ncclMember
@@ -68,15 +66,9 @@ func ncclCalls(file string, lines []text.Line) (events []snapshot.Event) {
 		if slices.ContainsFunc(all, func(call ncclCall) bool { return call.comm != all[0].comm }) {
 			continue
 		}
-		uses := map[snapshot.Arg]int{}
-		for _, call := range all {
-			uses[call.Sequence]++
-		}
 		reporter := snapshot.Party{Hosts: []string{who.host}, PID: who.pid}
 		for _, call := range all[max(0, len(all)-perMember):] {
-			if uses[call.Sequence] == 1 {
-				events = append(events, snapshot.Event{Kind: snapshot.NCCLCall, File: file, Reporter: reporter, Operation: call.Operation})
-			}
+			events = append(events, snapshot.Event{Kind: snapshot.NCCLCall, File: file, Reporter: reporter, Operation: call.Operation})
 		}
 	}
 	return events

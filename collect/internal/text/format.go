@@ -9,6 +9,9 @@ import (
 // that fits a line takes it.
 func formats() []format {
 	return []format{
+		tangles(),
+		failedCollectives(),
+		ras(),
 		gdb(),
 		euStack(),
 		lldb(),
@@ -24,8 +27,15 @@ func formats() []format {
 		padb(),
 		ddt(),
 		petsc(),
+		tracebacks(),
+		frTrace(),
 		python(),
+		torchrun(),
+		c10d(),
 		nccl(),
+		horovod(),
+		jax(),
+		vllm(),
 		openMPI(),
 		pmix(),
 		slurm(),

@@ -129,3 +129,8 @@ func FuzzSTAT(f *testing.F) {
 		checkPromises(t, r.Snapshot())
 	})
 }
+
+func FuzzTorch(f *testing.F)   { fuzz(f, tangles(), tracebacks(), python(), torchrun(), c10d()) }
+func FuzzRAS(f *testing.F)     { fuzz(f, ras()) }
+func FuzzFRTrace(f *testing.F) { fuzz(f, failedCollectives(), frTrace()) }
+func FuzzStalls(f *testing.F)  { fuzz(f, horovod(), jax(), vllm()) }

@@ -239,6 +239,8 @@ func (in *input) flush() {
 			state.endRun(in)
 		}
 	}
+	in.settleTracebacks()
+	in.noteWorldSize()
 	for _, st := range in.ordered {
 		st.endProcess()
 	}

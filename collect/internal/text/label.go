@@ -234,6 +234,11 @@ func (in *input) cutWordLabel(s string, l *line) (string, bool) {
 			return in.cutServiceLabel(s[:len(trimEnd(s[:len(s)-len(rest)]))], rest, l)
 		}
 	case ' ':
+		if word == "ERROR" { // vLLM's logger begins each line of a traceback so
+			if at := vllmPrefix().FindStringIndex(rest); at != nil {
+				return rest[at[1]:], true
+			}
+		}
 		if rest, ok := in.cutServiceLabel(word, rest, l); ok {
 			return rest, true
 		}

@@ -29,8 +29,6 @@ func launchers() format {
 			{kind: snapshot.Fault, key: "MPT ERROR: Rank", form: `MPT ERROR: Rank \d+\(g:{rank}\) received signal {signal}\(`, own: true, traced: true},
 			{kind: snapshot.AbortCalled, key: "MPT ERROR: Rank", form: `MPT ERROR: Rank \d+\(g:{rank}\) is aborting`, own: true, traced: true},
 			{kind: snapshot.RankExited, key: "MPT ERROR: MPI_COMM", form: `MPI_COMM_WORLD rank {rank} has terminated without`},
-			// torchrun
-			{kind: snapshot.RankDied, key: "received by PID", form: `Signal {signal} \(SIG\w+\) received by PID {pid}`},
 			// PBS and LSF
 			{kind: snapshot.TimeLimit, key: "job killed: ", form: `job killed: (walltime|cput)`},
 			{kind: snapshot.OutOfMemory, key: "job killed: ", form: `job killed: p?v?mem`},

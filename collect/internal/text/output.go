@@ -136,7 +136,8 @@ func (o *Output) Lines(rank int) []Line {
 // endsOutput reports whether what a job prints after an event no longer tells where it stood.
 func endsOutput(e *event) bool {
 	switch e.Kind {
-	case snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated, snapshot.RankExited:
+	case snapshot.TimeLimit, snapshot.Cancelled, snapshot.TaskFailed, snapshot.Terminated, snapshot.RankExited,
+		snapshot.WaitTimeout, snapshot.CallsDiffer, snapshot.CleanedUp:
 		return true
 	default:
 		return beginsFailure(e)

@@ -13,12 +13,13 @@ func python() format {
 		rules: []rule{
 			{first: "P", starts: startsSpyProcess, read: readSpyProcess},
 			{first: "TCS", starts: startsPythonThread, read: readPythonThread},
+			{first: "F", starts: startsGarbledLine, read: readHandlerLine},
 			{first: "F", starts: startsHandlerLine, joins: until(isWholeFrame), read: readHandlerLine},
 			{first: letters + "<0(", starts: startsSpyFrame, joins: until(endingIn(")")), read: readSpyFrame, weak: true},
 		},
 		patterns: []pattern{
-			{kind: snapshot.Fault, key: "Fatal Python error:", form: `Fatal Python error: {signal}?`, own: true, traced: true},
-			{kind: snapshot.Watchdog, key: "Timeout (", form: `^Timeout \(\d+:[\d:.]+\)!`, own: true, traced: true},
+			{kind: snapshot.Fault, key: "Fatal Python error:", form: `Fatal Python error: {signal}?`, own: true, traced: true, then: breakOff},
+			{kind: snapshot.Watchdog, key: "Timeout (", form: `^Timeout \(\d+:[\d:.]+\)!`, own: true, traced: true, then: breakOff},
 		},
 	}
 }
@@ -44,6 +45,16 @@ func startsPythonThread(_ *stream, l *line) bool {
 }
 
 func readPythonThread(st *stream, l *line) {
+	if strings.Contains(l.text, threadHeader) {
+		if st.joinsTangle(l) {
+			return
+		}
+		if st.inUnfinishedDump(l.row) && (st.tangle.suspected || st.trace.depth() == 0) {
+			st.entangle(l)
+			return
+		}
+		st.tangle.suspected = st.tangle.suspected || st.inUnfinishedDump(l.row)
+	}
 	tid, _, _ := numberAfter(l.text, "Thread ")
 	_, name := threadOf(l.text)
 	h, headed := st.popHeading()
@@ -55,6 +66,7 @@ func readPythonThread(st *stream, l *line) {
 		st.beginHeaded(pythonStyle, h, l)
 	}
 	st.beginThread(tid, name)
+	st.trace.row = l.row
 	st.process.mainLast = strings.Contains(l.text, "most recent")
 }
 
@@ -63,14 +75,33 @@ var faultFrame = lazily(`^File ?"([^"]*)", ?line ?(\d+|\?+) ?(,?) ?in ?(\S+)`)
 func isWholeFrame(text string) bool { return faultFrame().MatchString(text) }
 
 // startsHandlerLine: `File "train.py", line 12 in step`. With a comma before the
-// "in" it belongs to an exception's traceback, which is no sign of a hang.
+// "in" it belongs to an exception's traceback.
 func startsHandlerLine(st *stream, l *line) bool {
-	return strings.HasPrefix(l.text, `File "`) && !strings.Contains(l.text, ", in ") || l.text == "File" && st.trace.style == pythonStyle
+	if l.text == "File" {
+		return st.trace.style == pythonStyle || findState[unwinding](st.states).isOpen(l)
+	}
+	return strings.HasPrefix(l.text, `File "`)
 }
 
 func readHandlerLine(st *stream, l *line) {
-	if m := faultFrame().FindStringSubmatch(l.text); m != nil && m[3] == "" {
-		st.pushPython(frame{name: m[4], file: squeeze(m[1]), line: scan.Atoi(m[2]), verbatim: true}, l)
+	if st.joinsTangle(l) {
+		return
+	}
+	m := faultFrame().FindStringSubmatch(l.text)
+	if isGarbled(l.text) && !st.spoilTraceback(l) && !strings.Contains(l.text, ", in ") {
+		st.entangle(l)
+		return
+	}
+	if m == nil {
+		return
+	}
+	switch f := (frame{name: m[4], file: squeeze(m[1]), line: scan.Atoi(m[2]), verbatim: true}); {
+	case m[3] != "":
+		st.pushTraceback(f, l)
+	case st.followsEnd(f):
+		st.entangle(l)
+	default:
+		st.pushPython(f, l)
 		// An import runs a module too, but further frames follow it.
 		st.trace.finished = m[4] == "<module>" || m[4] == "_run_module_as_main"
 	}

@@ -47,6 +47,7 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 			s.Worlds = append(s.Worlds, snapshot.World{Name: world, Step: run.id})
 		}
 		run.dropLeftovers(r)
+		run.dropEchoes()
 		run.rankByPID()
 		slices.SortStableFunc(run.records, func(a, b *record) int { return cmp.Compare(a.clock, b.clock) })
 		s.Processes = slices.Grow(s.Processes, len(run.records))

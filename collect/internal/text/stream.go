@@ -29,6 +29,7 @@ const (
 	pythonStyle
 	petscStyle
 	juliaStyle
+	tracebackStyle
 	otherStyle
 )
 
@@ -45,6 +46,7 @@ type stream struct {
 	process *record
 	notice  notice
 	repeats bool // the next trace shows the last process once more
+	tangle  tangle
 	states  states
 }
 

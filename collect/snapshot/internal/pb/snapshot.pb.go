@@ -2016,6 +2016,10 @@ type Operation struct {
 	Elements      *Arg                   `protobuf:"bytes,6,opt,name=elements,proto3" json:"elements,omitempty"`
 	ElementsOut   *Arg                   `protobuf:"bytes,7,opt,name=elements_out,json=elementsOut,proto3" json:"elements_out,omitempty"`
 	DataType      *Arg                   `protobuf:"bytes,8,opt,name=data_type,json=dataType,proto3" json:"data_type,omitempty"`
+	Shape         uint32                 `protobuf:"varint,9,opt,name=shape,proto3" json:"shape,omitempty"`
+	Subgroup      bool                   `protobuf:"varint,10,opt,name=subgroup,proto3" json:"subgroup,omitempty"`
+	Enqueued      *Arg                   `protobuf:"bytes,11,opt,name=enqueued,proto3" json:"enqueued,omitempty"`
+	Completed     *Arg                   `protobuf:"bytes,12,opt,name=completed,proto3" json:"completed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2102,6 +2106,34 @@ func (x *Operation) GetElementsOut() *Arg {
 func (x *Operation) GetDataType() *Arg {
 	if x != nil {
 		return x.DataType
+	}
+	return nil
+}
+
+func (x *Operation) GetShape() uint32 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
+}
+
+func (x *Operation) GetSubgroup() bool {
+	if x != nil {
+		return x.Subgroup
+	}
+	return false
+}
+
+func (x *Operation) GetEnqueued() *Arg {
+	if x != nil {
+		return x.Enqueued
+	}
+	return nil
+}
+
+func (x *Operation) GetCompleted() *Arg {
+	if x != nil {
+		return x.Completed
 	}
 	return nil
 }
@@ -3629,7 +3661,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x05facts\x18\t \x03(\rR\x05facts\x12:\n" +
 	"\toperation\x18\n" +
 	" \x01(\v2\x1c.hangdump.snapshot.OperationR\toperation\x12\x14\n" +
-	"\x05count\x18\v \x01(\x03R\x05count\"\xc6\x02\n" +
+	"\x05count\x18\v \x01(\x03R\x05count\"\xe2\x03\n" +
 	"\tOperation\x12\x18\n" +
 	"\alibrary\x18\x01 \x01(\rR\alibrary\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\rR\x04name\x12\x14\n" +
@@ -3639,7 +3671,12 @@ const file_snapshot_proto_rawDesc = "" +
 	"\bsequence\x18\x05 \x01(\v2\x16.hangdump.snapshot.ArgR\bsequence\x122\n" +
 	"\belements\x18\x06 \x01(\v2\x16.hangdump.snapshot.ArgR\belements\x129\n" +
 	"\felements_out\x18\a \x01(\v2\x16.hangdump.snapshot.ArgR\velementsOut\x123\n" +
-	"\tdata_type\x18\b \x01(\v2\x16.hangdump.snapshot.ArgR\bdataType\"/\n" +
+	"\tdata_type\x18\b \x01(\v2\x16.hangdump.snapshot.ArgR\bdataType\x12\x14\n" +
+	"\x05shape\x18\t \x01(\rR\x05shape\x12\x1a\n" +
+	"\bsubgroup\x18\n" +
+	" \x01(\bR\bsubgroup\x122\n" +
+	"\benqueued\x18\v \x01(\v2\x16.hangdump.snapshot.ArgR\benqueued\x124\n" +
+	"\tcompleted\x18\f \x01(\v2\x16.hangdump.snapshot.ArgR\tcompleted\"/\n" +
 	"\x03Arg\x12\x12\n" +
 	"\x04form\x18\x01 \x01(\rR\x04form\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value\"w\n" +
@@ -3875,21 +3912,23 @@ var file_snapshot_proto_depIdxs = []int32{
 	25, // 41: hangdump.snapshot.Operation.elements:type_name -> hangdump.snapshot.Arg
 	25, // 42: hangdump.snapshot.Operation.elements_out:type_name -> hangdump.snapshot.Arg
 	25, // 43: hangdump.snapshot.Operation.data_type:type_name -> hangdump.snapshot.Arg
-	29, // 44: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
-	29, // 45: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
-	29, // 46: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
-	29, // 47: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
-	29, // 48: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
-	29, // 49: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
-	29, // 50: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
-	29, // 51: hangdump.snapshot.Recordings.begun:type_name -> hangdump.snapshot.Args
-	29, // 52: hangdump.snapshot.Recordings.peer:type_name -> hangdump.snapshot.Args
-	29, // 53: hangdump.snapshot.Recordings.elements:type_name -> hangdump.snapshot.Args
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	25, // 44: hangdump.snapshot.Operation.enqueued:type_name -> hangdump.snapshot.Arg
+	25, // 45: hangdump.snapshot.Operation.completed:type_name -> hangdump.snapshot.Arg
+	29, // 46: hangdump.snapshot.Waits.peer:type_name -> hangdump.snapshot.Args
+	29, // 47: hangdump.snapshot.Waits.root:type_name -> hangdump.snapshot.Args
+	29, // 48: hangdump.snapshot.Waits.tag:type_name -> hangdump.snapshot.Args
+	29, // 49: hangdump.snapshot.Waits.count:type_name -> hangdump.snapshot.Args
+	29, // 50: hangdump.snapshot.Queues.peer:type_name -> hangdump.snapshot.Args
+	29, // 51: hangdump.snapshot.Queues.tag:type_name -> hangdump.snapshot.Args
+	29, // 52: hangdump.snapshot.Queues.bytes:type_name -> hangdump.snapshot.Args
+	29, // 53: hangdump.snapshot.Recordings.begun:type_name -> hangdump.snapshot.Args
+	29, // 54: hangdump.snapshot.Recordings.peer:type_name -> hangdump.snapshot.Args
+	29, // 55: hangdump.snapshot.Recordings.elements:type_name -> hangdump.snapshot.Args
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
