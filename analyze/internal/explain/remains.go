@@ -45,7 +45,7 @@ func noteOwnError(s scene, f verdict.Verdict, t *words.Text) {
 	}
 	t.Quote(e)
 	if age := events.Age(e); age > staleAge/10 {
-		t.Say("The job printed %s lines or more after that error, so it may have got over it.", words.Number(age))
+		t.Say("The job printed %s lines or more after that error, so it may have recovered.", words.Number(age))
 	}
 }
 
@@ -178,7 +178,7 @@ func noteHcoll(s scene, f verdict.Verdict, t *words.Text) {
 		if m.Kind() == known.Finalize || !known.SetupOf(m.Path.Frames, nil).Has(known.Hcoll) {
 			continue
 		}
-		t.Say("%s inside hcoll. The other reading is that all made that call, and hcoll has let only some of them out.",
+		t.Say("%s inside hcoll. It may also be that all made that call, and hcoll returned on only some of them.",
 			words.WhoDoes(class, "waits", "wait"))
 		situation := advice.Situation{Environment: s.program().Environment}
 		situation.MPI, situation.Collectives = known.OpenMPI, []known.Layer{known.Hcoll}

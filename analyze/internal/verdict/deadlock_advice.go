@@ -28,7 +28,7 @@ func remedy(steps []waitfor.Step) string {
 	case inTorch && len(steps) > 1 && all(going(snapshot.Collective)):
 		return "Call the collectives of these groups in the same order on every rank"
 	case inTorch && len(steps) > 1 && !some(going(snapshot.Collective)):
-		return "Each waits before its peer gets to the matching call: let one go first, or begin both with batch_isend_irecv"
+		return "Every rank waits before its peer gets to the matching call: let one go first, or begin both with batch_isend_irecv"
 	case some(going(snapshot.Window)):
 		return "End each epoch on a window, with its unlock or its counterpart, before the rank waits for others"
 	case len(steps) == 1:

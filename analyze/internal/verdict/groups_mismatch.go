@@ -143,7 +143,7 @@ func (r recorded) disagreement(g *job.ProcessGroup, versions []version) finding 
 func (f *finding) adviseOneSize(usual, odd version) {
 	if usual.call.DataType != odd.call.DataType && !strings.Contains(usual.call.Operation, "reduce") {
 		f.Basis = progress.Lead
-		f.Say("Different types are in order here if they come to as many bytes.")
+		f.Say("Different types are legal here if they add up to the same number of bytes.")
 	}
 	f.AdviseOn(words.OwnCalls, "Every member must give a tensor of the same size and type; see where its shape depends on the rank's data.")
 }

@@ -79,5 +79,5 @@ func (s *Scene) describeLoader(f *finding) {
 		}
 		s.sayMayBeSlow(f)
 	}
-	f.Advise("With a timeout, a DataLoader raises an error where it would hang.")
+	f.Advise("Give the DataLoader a timeout, so that it raises an error instead of hanging.")
 }

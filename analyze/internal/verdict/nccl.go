@@ -119,7 +119,7 @@ func ncclLaggards(s *Scene) []finding {
 		f.Say("The job has other groups too, and a rank may wait in one of those without having timed out.")
 	case late.Len() > pending.Reporters().Len():
 		f.Basis = progress.Lead
-		f.Say("Fewer began it than did not, so the mistake may be that those made the call.")
+		f.Say("Only a minority began it, so the mistake may be that they made the call at all.")
 	}
 	s.sayAround(&f)
 	f.adviseOnLate(snapshot.NCCL)

@@ -119,7 +119,7 @@ func (s *Scene) leadWithOwnError() []finding {
 		f.Say("A rank that stops without MPI_Abort leaves the others waiting until the job is ended.")
 		f.Advise("Have the program call MPI_Abort after such an error, so that the job ends at once.")
 	} else if events.GradeOf(e) != snapshot.Fatal {
-		f.Say("Little follows that error, but it does not say that the program gave up.")
+		f.Say("The job printed little after that error, but it does not say that the program gave up.")
 	}
 	return []finding{f}
 }

@@ -34,7 +34,7 @@ func (s *Scene) askForMissing(f *finding) {
 	awaited := s.Graph.AwaitedUnread()
 	switch {
 	case !awaited.IsZero() && !s.Live:
-		f.Say("The waits end at %s, of which there is no stack.", words.Ranks(awaited))
+		f.Say("The waits lead to %s, whose stack is not in the input.", words.Ranks(awaited))
 		f.Say("MPICH counts a request's peer within its communicator, which is here taken to be MPI_COMM_WORLD.")
 		f.Advise("See what %s %s: such a list is printed only by a rank that waits in MPI. `hangdump collect --job ID` gets its stack.",
 			words.Ranks(awaited), words.Plural(awaited.Len(), "does", "do"))

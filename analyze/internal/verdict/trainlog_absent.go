@@ -66,11 +66,11 @@ func absentRanks(s *Scene) []finding {
 	}
 	if first.Kind == snapshot.Stall {
 		f.Basis = progress.Lead
-		f.Say("That is a warning, which a rank that is only slow also causes.")
+		f.Say("That is only a warning, and a slow rank causes it too.")
 	}
 	if arrived > 0 && arrived < absent.Len() && !isJoining(op) {
 		f.Basis = progress.Lead
-		f.Say("Fewer came than stayed away, so the mistake may be that those made the call.")
+		f.Say("Only a minority came, so the mistake may be that they made the call at all.")
 	}
 	s.sayAround(&f)
 	if place := events.Fact(first, snapshot.EventPlace); place != "" {

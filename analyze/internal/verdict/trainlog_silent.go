@@ -69,7 +69,7 @@ func gaveUpApart(s *Scene) []finding {
 	}
 	f := s.blameMinority(sides, "collective", nil)
 	f.Basis, f.Premise, f.Hosts = progress.Lead, progress.Happened, s.hostsOf(f.Suspects)
-	f.Say("The log does not name their groups; in different ones, different collectives are in order.")
+	f.Say("The log does not name their groups; in different ones, different collectives are legal.")
 	s.saySilent(&f)
 	f.Advise("Every rank of a group must make the same collectives in the same order; %s.", words.Compare(minority(sides), sides[0]))
 	return []finding{f}

@@ -32,7 +32,7 @@ func unknown(s *Scene) []finding {
 		f.Advise("It may be in a long phase of work: collect again in a few minutes, and give both snapshots to `hangdump analyze`.")
 	case !s.Live && s.seesAll():
 		s.doubtSize(&f)
-		f.Advise("One instant does not tell slow from stuck: `hangdump collect --job ID` also measures whether the ranks get on.")
+		f.Advise("One instant does not tell slow from stuck: `hangdump collect --job ID` also measures whether the ranks make progress.")
 	case s.All.Any((*job.Member).Headless):
 		s.askForMissing(&f)
 	default:
