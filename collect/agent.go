@@ -1,13 +1,13 @@
 package collect
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -21,7 +21,6 @@ import (
 	"hangdump/collect/internal/logs"
 	"hangdump/collect/internal/userns"
 	"hangdump/collect/internal/wire"
-	"hangdump/collect/snapshot"
 )
 
 // AgentCommand is the first argument with which agents are started.
@@ -34,9 +33,6 @@ type order struct {
 	Diagnose *agent.Request `json:"diagnose,omitempty"` // and try the ranks that it selects
 	Census   *agent.Request `json:"census,omitempty"`
 
-	// Sum asks for a last message that holds all the others merged. A collector
-	// that gets it decodes nothing else, so the nodes share the work of merging.
-	Sum bool `json:"sum,omitempty"`
 	// Turn is shared by the agents that must not work on one node at once.
 	Turn string `json:"turn,omitempty"`
 	// Timeout ends an agent that has not noticed the end of its collector.
@@ -113,19 +109,15 @@ func (o order) serve(ctx context.Context, node string, out *wire.Writer) (err er
 			err = fmt.Errorf("internal error in the agent: %v; please report it", cause)
 		}
 	}()
-	parts := &sender{out: out, summing: o.Sum}
 	switch {
 	case o.Sample != nil:
 		if node != launch.LocalHost {
 			o.Sample.Host = cmp.Or(o.Sample.Host, node)
 			awaitTurn(ctx, o.Turn+node)
 		}
-		if err := agent.Run(ctx, *o.Sample, parts.emit); err != nil {
-			return err
-		}
-		return parts.finish()
+		return o.sample(ctx, out)
 	case o.Logs != nil:
-		return o.Logs.Run(ctx, parts.emit)
+		return o.Logs.Run(ctx, (&sender{out: out, prompt: math.MaxInt}).emit)
 	case o.Diagnose != nil:
 		return sendJSON(out, append(agent.Diagnose(ctx), agent.TryRanks(ctx, *o.Diagnose)...))
 	case o.Census != nil:
@@ -146,29 +138,15 @@ func sendJSON[T []agent.Check | discover.Census](out *wire.Writer, answer T) err
 	return out.Send(message)
 }
 
-// A sender streams the parts of a snapshot, so that an agent that is cut short loses little.
-type sender struct {
-	out     *wire.Writer
-	summing bool
-	parts   []*snapshot.Snapshot
-}
-
-func (s *sender) emit(part *snapshot.Snapshot) error {
-	if s.summing {
-		s.parts = append(s.parts, part)
+// sample sends what it has read however it ends, and at once when it is told to stop.
+func (o order) sample(ctx context.Context, out *wire.Writer) (err error) {
+	parts := &sender{out: out}
+	if (Look{Samples: o.Sample.Samples, Interval: o.Sample.Interval}).isLong() {
+		parts.prompt = 1 // its job may well end meanwhile
 	}
-	var message bytes.Buffer
-	if err := snapshot.Encode(&message, part); err != nil {
-		return err
-	}
-	return s.out.Send(message.Bytes())
-}
-
-func (s *sender) finish() error {
-	if len(s.parts) < 2 {
-		return nil
-	}
-	return s.emit(snapshot.Merge(s.parts...))
+	defer context.AfterFunc(ctx, func() { _ = parts.flush() })() // the last flush reports it
+	defer func() { err = cmp.Or(err, parts.flush()) }()
+	return agent.Run(ctx, *o.Sample, parts.emit)
 }
 
 // awaitTurn keeps a retry's agent and a late one from meeting on a node, where

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"hangdump/collect/internal/launch"
@@ -15,8 +16,9 @@ import (
 	"hangdump/collect/snapshot"
 )
 
-// agentOutput is what the agents of a job print: five samples of three threads a rank.
-func agentOutput(t testing.TB, nodes, ranksEach int) (hosts []string, output []byte) {
+// agentOutput is what the agents of a job print: five samples of three threads a rank,
+// of which the first prompt are sent each by itself.
+func agentOutput(t testing.TB, nodes, ranksEach, prompt int) (hosts []string, output []byte) {
 	var shared snapshot.Interner
 	stack := func(depth int) *snapshot.Stack {
 		var frames []*snapshot.Frame
@@ -41,7 +43,7 @@ func agentOutput(t testing.TB, nodes, ranksEach int) (hosts []string, output []b
 	for node := range nodes {
 		host := fmt.Sprint("node", node)
 		hosts = append(hosts, host)
-		parts := sender{out: wire.NewWriter(&out, host), summing: true}
+		parts := &sender{out: wire.NewWriter(&out, host), prompt: prompt}
 		for sample := range 5 {
 			part := &snapshot.Snapshot{Hosts: []snapshot.Host{{Name: host}}, Worlds: []snapshot.World{{Name: "1.0", Size: nodes * ranksEach}}}
 			times := []time.Time{time.Unix(1e9, int64(sample)*250e6)}
@@ -57,7 +59,7 @@ func agentOutput(t testing.TB, nodes, ranksEach int) (hosts []string, output []b
 				t.Fatal(err)
 			}
 		}
-		_ = parts.out.End(parts.finish())
+		_ = parts.out.End(parts.flush())
 	}
 	return hosts, out.Bytes()
 }
@@ -75,13 +77,13 @@ func (g toGatherer) Ended(s wire.Stream) {
 }
 
 func gather(hosts []string, output []byte) (*snapshot.Snapshot, bool) {
-	g := newGatherer(true)
+	g := newGatherer()
 	wire.Read(bytes.NewReader(output), hosts, toGatherer{g})
 	return g.finish()
 }
 
 func TestGatherJoinsSamplesInTheOrderOfHosts(t *testing.T) {
-	s, whole := gather(agentOutput(t, 12, 4))
+	s, whole := gather(agentOutput(t, 12, 4, 1))
 	if !whole || len(s.Processes) != 48 || len(s.Hosts) != 12 {
 		t.Fatalf("whole %v, %d processes, %d hosts", whole, len(s.Processes), len(s.Hosts))
 	}
@@ -93,7 +95,7 @@ func TestGatherJoinsSamplesInTheOrderOfHosts(t *testing.T) {
 }
 
 func TestGatherListsAHostThatSendsRubbish(t *testing.T) {
-	g := newGatherer(true)
+	g := newGatherer()
 	g.add(launch.Result{Host: "node1", Messages: [][]byte{[]byte("rubbish")}})
 	s, whole := g.finish()
 	if whole || len(s.Missing) != 1 || s.Missing[0].Kind != snapshot.HostFailed || !slices.Equal(s.Missing[0].Hosts, []string{"node1"}) {
@@ -103,7 +105,7 @@ func TestGatherListsAHostThatSendsRubbish(t *testing.T) {
 
 // BenchmarkGather is the collector's work for 8,192 agents of 128 ranks, from srun's output to one snapshot.
 func BenchmarkGather(b *testing.B) {
-	hosts, output := agentOutput(b, 8192, 128)
+	hosts, output := agentOutput(b, 8192, 128, 0)
 	b.SetBytes(int64(len(output)))
 	b.ReportAllocs()
 	for b.Loop() {
@@ -115,11 +117,35 @@ func BenchmarkGather(b *testing.B) {
 }
 
 func TestGatherJoinsWhatCameOfAStreamThatWasCut(t *testing.T) {
-	hosts, output := agentOutput(t, 1, 4)
+	hosts, output := agentOutput(t, 1, 4, 5)
 	s, whole := gather(hosts, output[:len(output)/2])
 	if whole || len(s.Processes) != 4 || len(s.Processes[0].Times) < 2 {
 		t.Errorf("whole %v, %+v", whole, s.Processes)
 	}
+}
+
+func TestPartsAreHeldOnlyForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		parts := &sender{out: wire.NewWriter(&out, "node1")}
+		want := func(emitted int, after time.Duration, messages int) {
+			t.Helper()
+			for range emitted {
+				if err := parts.emit(&snapshot.Snapshot{}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			time.Sleep(after)
+			synctest.Wait()
+			if got := strings.Count(out.String(), "\n"); got != messages {
+				t.Errorf("%d messages were sent, want %d", got, messages)
+			}
+		}
+		want(5, time.Second, 0)
+		want(0, maxHeldFor, 1) // as when the next sample is stuck
+		want(maxHeld, 0, 2)
+		want(0, time.Hour, 2)
+	})
 }
 
 func TestLogsCountOnlyForTheirOwnRun(t *testing.T) {

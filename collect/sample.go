@@ -21,9 +21,6 @@ import (
 // longLook is the longest look that can share a launch with a silent host.
 const longLook = 4 * time.Second
 
-// maxSummed bounds the samples that an agent holds in memory, to send them merged.
-const maxSummed = 32
-
 func (look Look) isLong() bool { return time.Duration(look.Samples-1)*look.Interval > longLook }
 
 // sample reads the target, and accounts for the ranks of a job that it did not find.
@@ -65,13 +62,12 @@ func (t *Target) runAgents(ctx context.Context, look Look) (*snapshot.Snapshot, 
 	request.Samples, request.Interval, request.Backend = look.Samples, look.Interval, look.Backend
 	request.Values = look.Values
 	request.Logs = look.nodeSearch()
-	sum := look.Samples <= maxSummed
-	task := launch.Task{Args: order{Sample: &request, Sum: sum, Turn: rand.Text()}.args(ctx)}
+	task := launch.Task{Args: order{Sample: &request, Turn: rand.Text()}.args(ctx)}
 	if look.isLong() {
 		task.Idle = order{}.args(ctx)
 	}
 
-	g := newGatherer(sum)
+	g := newGatherer()
 	err := t.fleet.Run(ctx, task, func(result launch.Result) {
 		g.add(result)
 		if look.Progress != nil {
@@ -153,7 +149,6 @@ type gatherer struct {
 	hosts   []*gathered
 	workers errgroup.Group
 	decoder snapshot.Decoder
-	summed  bool // a whole stream's last message holds all of it
 }
 
 type gathered struct {
@@ -161,16 +156,13 @@ type gathered struct {
 	part *snapshot.Snapshot
 }
 
-func newGatherer(summed bool) *gatherer {
-	g := &gatherer{summed: summed}
+func newGatherer() *gatherer {
+	g := new(gatherer)
 	g.workers.SetLimit(runtime.GOMAXPROCS(0))
 	return g
 }
 
 func (g *gatherer) add(result launch.Result) {
-	if n := len(result.Messages); g.summed && result.Status == launch.Answered && n > 0 {
-		result.Messages = result.Messages[n-1:]
-	}
 	host := &gathered{Result: result}
 	g.hosts = append(g.hosts, host)
 	g.workers.Go(func() error {

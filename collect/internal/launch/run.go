@@ -217,6 +217,9 @@ func (r *run) ended(a *attempt, stream wire.Stream) {
 		return
 	}
 	n.owner, n.Reason = nil, stream.Detail
+	if stream.Ending == wire.Complete {
+		n.Messages = nil // of an agent that died
+	}
 	n.Messages = append(n.Messages, stream.Messages...)
 	r.ways[n.Host] = a.way
 	if r.routes[a.route].Alone { // it was only behind a sick node
