@@ -29,6 +29,9 @@ type patterns []string
 
 func (ps patterns) match(name string) bool {
 	for _, p := range ps {
+		if p != "" && name != "" && p[0] != name[0] && p != "*" { // as for nearly all
+			continue
+		}
 		if start, ok := strings.CutSuffix(p, "*"); name == p || ok && strings.HasPrefix(name, start) {
 			return true
 		}

@@ -29,7 +29,10 @@ func (n *node) inspect(ctx context.Context, samples []*sample) {
 			}
 		}
 	}
-	read := func(p inspect.Process) (inspect.Result, error) { return n.inspector.Read(p), nil }
+	read := func(p inspect.Process) (inspect.Result, error) {
+		defer p.Memory.(*view).constants.keep()()
+		return n.inspector.Read(p), nil
+	}
 	for i, r := range bounded.Each(ctx, analysisLimit, processes, read) {
 		samples[i].found = r.Value
 	}

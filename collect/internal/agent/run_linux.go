@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
@@ -24,6 +25,9 @@ import (
 	"hangdump/collect/snapshot"
 )
 
+// headroom is the garbage that an agent may leave lying, beyond what Go allows by itself.
+const headroom = 12 << 20
+
 // A sampler takes the stacks of processes whose threads have been surveyed. It
 // sets each thread's stack, or the sample's err if the process may not be read.
 type sampler interface {
@@ -36,6 +40,8 @@ type sampler interface {
 // Missing, and is no error. A node without any process emits one part.
 func Run(ctx context.Context, request Request, emit func(*snapshot.Snapshot) error) error {
 	signal.Ignore(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU) // a stopped tracer holds its ranks
+	// Without this, the small heap is collected a dozen times in one sample. Its pages are never touched.
+	defer runtime.KeepAlive(make([]byte, headroom))
 	// It is never closed: closing a file on a dead mount blocks.
 	unwinder := unwind.New(thisCPU.unwind)
 	sampler, err := newSampler(request.Backend, unwinder)
@@ -155,6 +161,9 @@ func forProbe(samples []*sample) []probe.Process {
 	return processes
 }
 
+// oneMoment is the span within which the samples of a node's ranks get the same time.
+const oneMoment = 2 * snapshot.Tick
+
 // survey begins a sample of each target, and tells of those for which it cannot.
 func (n *node) survey(ctx context.Context, targets []*target, failed func(*target, error)) []*sample {
 	type input struct {
@@ -170,6 +179,10 @@ func (n *node) survey(ctx context.Context, targets []*target, failed func(*targe
 		if r.Err != nil {
 			failed(targets[i], r.Err)
 			continue
+		}
+		// Ranks that share their times take far less room in a snapshot.
+		if last := len(samples) - 1; last >= 0 && r.Value.time.Sub(samples[last].time).Abs() < oneMoment {
+			r.Value.time = samples[last].time
 		}
 		n.updateView(ctx, r.Value)
 		samples = append(samples, r.Value)
@@ -225,7 +238,7 @@ func (n *node) updateView(ctx context.Context, ps *sample) {
 	open := func(m unwind.Mapping) (*os.File, error) { return n.files.open(ctx, dir, m) }
 	mapped := mappedMemory{ctx, ps.pid, ps.liveTID, &n.stuck}
 	process := n.unwinder.Process(mapped, ps.maps.Files, open)
-	ps.space, ps.view = ps.maps, &view{Process: process, space: ps.maps, mapped: mapped, executable: ps.executable}
+	ps.space, ps.view = ps.maps, &view{Process: process, space: ps.maps, mapped: mapped, executable: ps.executable, constants: constants{from: mapped}}
 	ps.binaries = ps.view
 }
 

@@ -2,8 +2,8 @@ package procfs
 
 import (
 	"bytes"
+	"slices"
 	"sort"
-	"strconv"
 	"strings"
 	"sync"
 	"unique"
@@ -24,61 +24,99 @@ type Maps struct {
 	writable []Span           // private memory, where stacks lie
 }
 
-var mapsBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 128<<10)) }}
+// A mapsReader holds what can be used again for the next process.
+type mapsReader struct {
+	text  []byte
+	paths map[string]string // all ranks map the same files
+	found Maps
+}
+
+func newMapsReader() *mapsReader {
+	return &mapsReader{text: make([]byte, 0, 128<<10), paths: map[string]string{}}
+}
+
+var mapsReaders = sync.Pool{New: func() any { return newMapsReader() }}
 
 // Maps reads the mappings of a process whose stat has just shown this layout.
 func (d Dir) Maps(current Layout) (*Maps, error) {
-	buffer := mapsBuffers.Get().(*[]byte)
-	defer mapsBuffers.Put(buffer)
-	data, err := d.readInto(*buffer, "maps")
+	r := mapsReaders.Get().(*mapsReader)
+	defer mapsReaders.Put(r)
+	space, err := r.query(d)
+	if err != nil { // an older kernel, as a rule
+		space, err = r.read(d)
+	}
 	if err != nil {
 		return nil, err
 	}
-	space := parseMaps(data)
 	space.Layout = current
 	return space, nil
 }
 
-// parseMaps reads lines such as
+func (r *mapsReader) read(d Dir) (*Maps, error) {
+	data, err := d.readInto(r.text, "maps")
+	if err != nil {
+		return nil, err
+	}
+	return r.parse(data), nil
+}
+
+// parse reads lines such as
 //
 //	7f2c4a628000-7f2c4a77d000 r-xp 00026000 fe:00 1837   /usr/lib/libc.so.6
-func parseMaps(data []byte) *Maps {
-	space := new(Maps)
-	var path string
+func (r *mapsReader) parse(data []byte) *Maps {
+	r.reset()
 	for line := range bytes.Lines(data) {
-		next := func(separator byte) []byte {
-			var word []byte
-			word, line, _ = bytes.Cut(line, []byte{separator})
-			return word
-		}
-		number := func(separator byte, base int) uint64 {
-			n, _ := strconv.ParseUint(string(next(separator)), base, 64)
+		number := func(base uint64) (n uint64) {
+			for len(line) > 0 {
+				c := line[0]
+				if line = line[1:]; c < '0' || c == ':' {
+					break
+				}
+				n = n*base + uint64(c&0xf+9*(c>>6))
+			}
 			return n
 		}
-		m := unwind.Mapping{Start: number('-', 16), End: number(' ', 16)}
-		rights := next(' ')
-		if len(rights) != 4 {
+		m := unwind.Mapping{Start: number(16), End: number(16)}
+		if len(line) < len("r-xp ") {
 			continue
 		}
-		m.Exec, m.Offset = rights[2] == 'x', number(' ', 16)
-		m.Dev, m.Inode = unix.Mkdev(uint32(number(':', 16)), uint32(number(' ', 16))), number(' ', 10)
-		if name := bytes.TrimLeft(next('\n'), " "); string(name) != path {
-			path = unique.Make(string(name)).Value() // all ranks map the same files
-		}
-		m.Path = path
-
-		writable, shared := rights[1] == 'w', rights[3] == 's'
-		switch {
-		case shared && writable && IsSharedMemory(path):
-			space.Shared = append(space.Shared, m)
-		case m.Exec || !shared && m.Inode != 0:
-			space.Files = append(space.Files, m)
-		}
-		if writable && !shared {
-			space.writable = append(space.writable, Span{Start: m.Start, End: m.End})
-		}
+		rights := line[:len("r-xp ")]
+		line = line[len(rights):]
+		m.Exec, m.Offset = rights[2] == 'x', number(16)
+		m.Dev, m.Inode = unix.Mkdev(uint32(number(16)), uint32(number(16))), number(10)
+		m.Path = r.path(bytes.TrimLeft(bytes.TrimSuffix(line, []byte("\n")), " "))
+		r.add(m, rights[1] == 'w', rights[3] == 's')
 	}
-	return space
+	return r.result()
+}
+
+func (r *mapsReader) path(name []byte) string {
+	path, ok := r.paths[string(name)]
+	if !ok {
+		path = unique.Make(string(name)).Value()
+		r.paths[path] = path
+	}
+	return path
+}
+
+func (r *mapsReader) reset() {
+	r.found = Maps{Files: r.found.Files[:0], Shared: r.found.Shared[:0], writable: r.found.writable[:0]}
+}
+
+func (r *mapsReader) add(m unwind.Mapping, writable, shared bool) {
+	switch {
+	case shared && writable && IsSharedMemory(m.Path):
+		r.found.Shared = append(r.found.Shared, m)
+	case m.Exec || !shared && m.Inode != 0:
+		r.found.Files = append(r.found.Files, m)
+	}
+	if writable && !shared {
+		r.found.writable = append(r.found.writable, Span{Start: m.Start, End: m.End})
+	}
+}
+
+func (r *mapsReader) result() *Maps {
+	return &Maps{Files: slices.Clone(r.found.Files), Shared: slices.Clone(r.found.Shared), writable: slices.Clone(r.found.writable)}
 }
 
 // IsSharedMemory tells memory from devices and from files on a disk.

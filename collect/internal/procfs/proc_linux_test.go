@@ -23,7 +23,7 @@ func FuzzProcFiles(f *testing.F) {
 	f.Add([]byte("\x00PMI_RANK=7\x00PMI_SIZE=3\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = parseStat(data) // must not panic
-		parseMaps(data).Code()
+		newMapsReader().parse(data).Code()
 		lockHolder(string(data), 1, 1)
 		addSocket(map[uint64]Socket{}, data)
 		if id := environ.Identify(environ.Variables(data)); id.Size != 0 && id.Rank >= id.Size {

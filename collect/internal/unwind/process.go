@@ -51,12 +51,14 @@ type Process struct {
 // Process returns a view of a process, and reads nothing yet. It will get each
 // mapped file through open, once for all processes; nil stands for os.Open. A
 // file that is gone, or is by now another build, is read from mem instead.
+// The mappings must not be changed afterwards.
 func (u *Unwinder) Process(mem io.ReaderAt, maps []Mapping, open func(Mapping) (*os.File, error)) *Process {
 	if open == nil {
 		open = func(m Mapping) (*os.File, error) { return os.Open(m.Path) }
 	}
-	maps = slices.Clone(maps)
-	slices.SortFunc(maps, func(a, b Mapping) int { return cmp.Compare(a.Start, b.Start) })
+	if byStart := func(a, b Mapping) int { return cmp.Compare(a.Start, b.Start) }; !slices.IsSortedFunc(maps, byStart) {
+		maps = slices.SortedFunc(slices.Values(maps), byStart)
+	}
 	return &Process{u: u, mem: mem, maps: maps, open: open}
 }
 
