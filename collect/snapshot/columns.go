@@ -72,7 +72,7 @@ func (cs *columns) of(data *[]byte) *column {
 // first, then every second, and so on. It passes the id that a thread's own is
 // stored relative to.
 func eachThread(processes []Process, visit func(thread *Thread, baseID int)) {
-	left := make([]*Process, len(processes))
+	left := MakeRows[*Process](len(processes))
 	for i := range processes {
 		left[i] = &processes[i]
 	}

@@ -2,4 +2,4 @@
 
 package snapshot
 
-func preferHugePages[T any]([]T) {}
+func prepare[T any]([]T) {}

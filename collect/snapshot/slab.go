@@ -1,5 +1,12 @@
 package snapshot
 
+// MakeRows is make for a slice that may have a row for each of a million ranks, and will be filled.
+func MakeRows[T any](n int) []T {
+	rows := make([]T, n)
+	prepare(rows)
+	return rows
+}
+
 // A slab cuts many small slices from few allocations.
 type slab[T any] struct {
 	free []T
@@ -7,10 +14,7 @@ type slab[T any] struct {
 }
 
 // reserve makes room for n rows at once.
-func (s *slab[T]) reserve(n int) {
-	s.free = make([]T, n)
-	preferHugePages(s.free)
-}
+func (s *slab[T]) reserve(n int) { s.free = MakeRows[T](n) }
 
 func (s *slab[T]) take(n int) []T {
 	if n == 0 {

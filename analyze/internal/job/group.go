@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"hangdump/collect/ranges"
+	"hangdump/collect/snapshot"
 )
 
 // A Group is some members of one world, in the order of their ranks. Groups
@@ -39,21 +40,27 @@ func runsOf[K comparable](g Group, keyOf func(*Member) K) []run[K] {
 	return runs
 }
 
-// with appends neighbours. The first are not copied, as they are mostly all.
-func (g Group) with(neighbours Group) Group {
+// with appends neighbours to a group that will have at least size members. The
+// first are not copied, as they are mostly all.
+func (g Group) with(neighbours Group, size int) Group {
 	if g == nil {
 		return slices.Clip(neighbours)
+	}
+	if cap(g) < size {
+		g = append(snapshot.MakeRows[*Member](size)[:0], g...)
 	}
 	return append(g, neighbours...)
 }
 
 // Where returns the members for which keep is true.
 func (g Group) Where(keep func(*Member) bool) Group {
+	runs, size := slices.DeleteFunc(runsOf(g, keep), func(r run[bool]) bool { return !r.key }), 0
+	for _, r := range runs {
+		size += r.end - r.first
+	}
 	var kept Group
-	for _, r := range runsOf(g, keep) {
-		if r.key {
-			kept = kept.with(g[r.first:r.end])
-		}
+	for _, r := range runs {
+		kept = kept.with(g[r.first:r.end], size)
 	}
 	return kept
 }
@@ -65,6 +72,9 @@ func (g Group) Any(is func(*Member) bool) bool {
 
 // Count returns the number of processes.
 func (g Group) Count() int {
+	if len(g) == 0 || !g[0].weighed {
+		return len(g)
+	}
 	n := 0
 	for _, r := range runsOf(g, func(m *Member) int32 { return m.weight }) {
 		n += int(r.key) * (r.end - r.first)
@@ -96,16 +106,36 @@ func (g Group) Hosts() []string {
 
 // Split parts a group by a key, in the order in which the keys first occur.
 func Split[K comparable](g Group, keyOf func(*Member) K) []Group {
-	var parts []Group
-	index := map[K]int{}
-	for _, r := range runsOf(g, keyOf) {
+	runs, index := runsOf(g, keyOf), map[K]int{}
+	var sizes []int
+	partOf := make([]int, len(runs))
+	for i, r := range runs {
 		at, ok := index[r.key]
 		if !ok {
-			at, index[r.key], parts = len(parts), len(parts), append(parts, nil)
+			at, index[r.key], sizes = len(sizes), len(sizes), append(sizes, 0)
 		}
-		parts[at] = parts[at].with(g[r.first:r.end])
+		partOf[i], sizes[at] = at, sizes[at]+r.end-r.first
+	}
+	parts := make([]Group, len(sizes))
+	for i, r := range runs {
+		parts[partOf[i]] = parts[partOf[i]].with(g[r.first:r.end], sizes[partOf[i]])
 	}
 	return parts
+}
+
+// Firsts returns the first member of each part that Split would make. Where
+// neighbours seldom agree, it takes far less time and memory.
+func Firsts[K comparable](g Group, keyOf func(*Member) K) Group {
+	firsts := func(among Group) (found Group) {
+		seen := map[K]bool{}
+		for _, m := range among {
+			if key := keyOf(m); !seen[key] {
+				seen[key], found = true, append(found, m)
+			}
+		}
+		return found
+	}
+	return firsts(slices.Concat(inParts(len(g), func(first, end int) Group { return firsts(g[first:end]) })...))
 }
 
 // ByClass parts a group by the members' classes.

@@ -22,7 +22,7 @@ func TestPassesOverALargeGroup(t *testing.T) {
 			if random.IntN(runLength) == 0 {
 				host = []string{"a", "b", "c"}[random.IntN(3)]
 			}
-			m := &Member{Rank: i + i/777, Host: host, weight: int32(1 + i/20_000)}
+			m := &Member{Rank: i + i/777, Host: host, weight: int32(1 + i/20_000), weighed: true}
 			all, ranks, hosts, count = append(all, m), append(ranks, m.Rank), append(hosts, host), count+int(m.weight)
 			byHost[host] = append(byHost[host], m)
 		}
@@ -31,6 +31,11 @@ func TestPassesOverALargeGroup(t *testing.T) {
 		parts := Split(all, func(m *Member) string { return m.Host })
 		if len(parts) != len(byHost) {
 			t.Errorf("runs of %d: %d parts", runLength, len(parts))
+		}
+		for i, first := range Firsts(all, func(m *Member) string { return m.Host }) {
+			if first != parts[i][0] {
+				t.Errorf("runs of %d: the first on host %s is not rank %d", runLength, first.Host, first.Rank)
+			}
 		}
 		for _, part := range parts {
 			want := byHost[part[0].Host]

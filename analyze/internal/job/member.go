@@ -19,13 +19,14 @@ const longGap = 10 * time.Second
 // for most comes first, in one cache line, and some of it is copied from Process.
 type Member struct {
 	Thread
-	Class  *Class
-	Rank   int
-	Index  int   // in its world's Members
-	weight int32 // the number of processes that it stands for
-	kind   known.Kind
-	live   bool
-	judged bool // it is no bystander, and has not ended
+	Class   *Class
+	Rank    int
+	Index   int   // in its world's Members
+	weight  int32 // the number of processes that it stands for
+	kind    known.Kind
+	live    bool
+	weighed bool // some member of its snapshot has a weight above 1
+	judged  bool // it is no bystander, and has not ended
 
 	Moved   bool // a blocking call returned, or it began to communicate
 	Proven  bool // a breakpoint shows that it did not

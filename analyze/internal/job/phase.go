@@ -38,9 +38,9 @@ func byPhase(class Group) []Group {
 	standOf := func(m *Member) stand { return stand{m.Path, m.Block} }
 	trails := map[stand]string{}
 	distinct := map[string]bool{}
-	for _, alike := range Split(class, standOf) {
-		if trail := alike[0].Phase().Trail; trail != "" {
-			trails[standOf(alike[0])], distinct[trail] = trail, true
+	for _, m := range Firsts(class, standOf) {
+		if trail := m.Phase().Trail; trail != "" {
+			trails[standOf(m)], distinct[trail] = trail, true
 		}
 	}
 	if len(distinct) < 2 {

@@ -30,6 +30,7 @@ func (w *World) forgetEarlyMovement() {
 		}
 		// Equal stacks do not show that a rank stayed in one call.
 		if later := w.Paths.memberSince(m.Process, m.restedAt, false); later.Proven || !later.Waiting() {
+			later.weighed = m.weighed
 			*m = later
 		}
 	}

@@ -105,14 +105,20 @@ func joinLogs(worlds []*World) {
 
 // members judges the processes.
 func (ps *Paths) members(processes []snapshot.Process) Group {
-	members, all := make([]Member, len(processes)), make(Group, len(processes))
-	inParts(len(members), func(first, end int) (none struct{}) {
+	members, all := snapshot.MakeRows[Member](len(processes)), snapshot.MakeRows[*Member](len(processes))
+	counted := inParts(len(members), func(first, end int) (counted bool) {
 		own := &Paths{shared: ps}
 		for i := first; i < end; i++ {
 			members[i], all[i] = own.member(&processes[i]), &members[i]
+			counted = counted || members[i].weight > 1
 		}
-		return none
+		return counted
 	})
+	if slices.Contains(counted, true) {
+		for _, m := range all {
+			m.weighed = true
+		}
+	}
 	return all
 }
 
@@ -181,7 +187,7 @@ func (w *World) Among(ranks ranges.Set) Group {
 	for span := range ranks.Spans() {
 		first, _ := w.find(span.First)
 		if end, _ := w.find(span.Last + 1); first < end {
-			found = found.with(w.Members[first:end])
+			found = found.with(w.Members[first:end], 0)
 		}
 	}
 	return found

@@ -79,7 +79,7 @@ func (g *Graph) member(n int) *job.Member {
 // New builds the graph of a world.
 func New(w *job.World) *Graph {
 	g := &Graph{
-		world: w, nodes: make([]node, len(w.Members)+2), edges: make([]edge, 0, len(w.Members)),
+		world: w, nodes: snapshot.MakeRows[node](len(w.Members) + 2), edges: snapshot.MakeRows[edge](len(w.Members))[:0],
 		matches: map[*snapshot.Wait]Answer{}, blindSends: map[int]bool{},
 		hubs: map[hubKey]int{}, hubComms: map[int]*snapshot.Comm{},
 		comms: map[*snapshot.Comm]*snapshot.Comm{}, commsByID: map[string]*snapshot.Comm{},

@@ -3,6 +3,7 @@ package waitfor
 import (
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
+	"hangdump/collect/snapshot"
 )
 
 // A Victim is a rank that waits for a cause, directly or through other ranks.
@@ -54,7 +55,7 @@ func (g *Graph) findVictims(causes ranges.Set) []Victim {
 				continue
 			}
 			if victims == nil {
-				victims = make([]Victim, 0, len(g.world.Members))
+				victims = snapshot.MakeRows[Victim](len(g.world.Members))[:0]
 			}
 			victims = append(victims, Victim{Step{m, g.waitBetween(from, at.node)}, at.member, at.distance + 1})
 		}

@@ -37,7 +37,13 @@ func (r *Reader) joinRuns() {
 func (r *Reader) Snapshot() *snapshot.Snapshot {
 	r.rankByFileNames()
 	r.joinRuns()
-	s := &snapshot.Snapshot{}
+	s, records := &snapshot.Snapshot{}, 0
+	for _, run := range r.runs {
+		records += len(run.records)
+	}
+	if records > 0 {
+		s.Processes = snapshot.MakeRows[snapshot.Process](records)[:0]
+	}
 	for _, run := range r.runs {
 		world := ""
 		if len(r.runs) > 1 {
@@ -50,7 +56,6 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 		run.dropEchoes()
 		run.rankByPID()
 		slices.SortStableFunc(run.records, func(a, b *record) int { return cmp.Compare(a.clock, b.clock) })
-		s.Processes = slices.Grow(s.Processes, len(run.records))
 		for _, p := range run.records {
 			s.Processes = append(s.Processes, p.model(world))
 		}
