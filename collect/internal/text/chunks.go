@@ -91,6 +91,9 @@ func (b *chunker) split(text string, openers *keywords) chunk {
 		frame := afterRank(line)
 		e := extent{length: int32(len(line)), numbered: isNumbered(frame)}
 		if e.numbered { // nothing looks for messages in a frame
+			if last := len(b.lines) - 1; last >= 0 && b.lines[last].numbered {
+				b.heads[len(b.heads)-1].whole = true
+			}
 			b.heads = append(b.heads, headOf(frame))
 		} else {
 			b.hits = openers.find(line, b.hits[:0])

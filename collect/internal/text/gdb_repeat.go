@@ -11,6 +11,7 @@ type frameHead struct {
 	length  int // 0 for any other line
 	number  int
 	address uint64
+	whole   bool // another frame follows, so no terminal has broken it
 }
 
 // headOf reads the head of a line that begins with "#".
@@ -21,7 +22,7 @@ func headOf(text string) frameHead {
 	if !addressed || !ok || strings.IndexByte(rest, '#') >= 0 {
 		return frameHead{}
 	}
-	return frameHead{len(text) - len(rest), number, address}
+	return frameHead{length: len(text) - len(rest), number: number, address: address}
 }
 
 // afterRank returns a line without the "  6: " that srun may have put before it.
@@ -56,7 +57,7 @@ func (in *input) repeatUndamaged(raw string, head frameHead) bool {
 // and reports whether the line is one. Nearly all lines of a large dump are, and
 // comparing their two ends takes a fraction of the time that parsing does.
 func (in *input) repeatFrame(l *line, head frameHead) bool {
-	if head.length == 0 || in.message.open || len(l.raw) == in.survey.width {
+	if head.length == 0 || in.message.open || len(l.raw) == in.survey.width && !head.whole {
 		return false
 	}
 	st := in.peek(&l.label)

@@ -63,12 +63,14 @@ type input struct {
 	quiet    string // the latest line in which the chunker found no opener
 	hits     []hit
 
-	streams   streams
-	ordered   []*stream
-	anonymous *stream // of the lines without a label
-	unseen    *stream // stands for any stream that has shown nothing of use yet
-	last      *stream // whose line was taken last
-	spare     *line   // for the next stream that holds one
+	streams    streams
+	ordered    []*stream
+	anonymous  *stream // of the lines without a label
+	unseen     *stream // stands for any stream that has shown nothing of use yet
+	last       *stream // whose line was taken last
+	streamRoom slab[stream]
+	recordRoom slab[record]
+	spare      *line // for the next stream that holds one
 
 	message message
 	notice  notice // of a signal, whose trace may come without its label

@@ -78,7 +78,9 @@ type notice struct {
 
 func newStream(in *input, from label) *stream {
 	from.owner, from.name, from.step = from.clone(), strings.Clone(from.name), ""
-	return &stream{in: in, label: from}
+	st := in.streamRoom.new()
+	st.in, st.label = in, from
+	return st
 }
 
 // extend joins next to the held line, if it is its rest.
@@ -144,7 +146,13 @@ func (st *stream) newRecord(s style, l *line) *record {
 	if n.row == shared.row {
 		*shared = notice{}
 	}
-	p := &record{owner: st.label.owner, style: s, place: l.place, file: st.in.name}
+	var p *record
+	if st.label.rank >= 0 { // the others are often only counted, and must not keep an array alive
+		p = st.in.recordRoom.new()
+	} else {
+		p = new(record)
+	}
+	p.owner, p.style, p.place, p.file = st.label.owner, s, l.place, st.in.name
 	if n.row > 0 {
 		p.owner, p.signal = p.or(n.owner), n.signal
 	}
