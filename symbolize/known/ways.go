@@ -1,6 +1,7 @@
 package known
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -54,6 +55,12 @@ func ReadsStdin(frames []*snapshot.Frame) bool {
 // petscParts are the folders of PETSc's own sources.
 var petscParts = []string{"/src/vec/", "/src/mat/", "/src/ksp/", "/src/snes/", "/src/ts/", "/src/dm/", "/src/sys/", "/src/tao/"}
 
+// juliaSources are the files of Julia's runtime that its traces pass through.
+var juliaSources = []string{
+	"interpreter.c", "toplevel.c", "gf.c", "builtins.c", "ast.c", "jlapi.c", "task.c", "partr.c", "scheduler.c", "threading.c",
+	"init.c", "gc.c", "safepoint.c", "julia.h", "loader_exe.c",
+}
+
 // ownerOfSource tells whose code a frame is where a trace gives its source file, and no library.
 func ownerOfSource(file string) Owner {
 	has := func(parts ...string) bool {
@@ -62,7 +69,7 @@ func ownerOfSource(file string) Owner {
 	switch isJulia := strings.HasSuffix(file, ".jl"); {
 	case systemSources.match(file), has("/libuv/"), isJulia && (strings.HasPrefix(file, "./") || has("/julia/stdlib/")):
 		return System
-	case !isJulia && has("/buildworker/worker/", "/julialang/", "/julia/src/"): // its runtime
+	case has("julia", "/buildworker/") && slices.Contains(juliaSources, path.Base(file)):
 		return System
 	case isJulia && has("/packages/MPI/"), has("petsc", "PETSc") && has(petscParts...) && !has("/tutorials/", "/tests/"):
 		return Library

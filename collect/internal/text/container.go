@@ -32,7 +32,8 @@ func (s *services) recurs(name, head string) bool {
 	if s.lines == nil {
 		s.lines = map[string]int{}
 		for text := range strings.Lines(head) {
-			if first, rest := cutField(strings.TrimLeft(text, "> \t")); strings.HasPrefix(rest, "|") {
+			text, _ = unquote(strings.TrimSuffix(text, "\n"))
+			if first, rest := cutField(skipBlanks(text)); strings.HasPrefix(rest, "|") {
 				s.lines[first]++
 			}
 		}

@@ -10,16 +10,20 @@ import (
 // the ranks print in turn, or somebody has sorted their last lines. Then labels or lines recur.
 func areRanksInOrder(head string) bool {
 	const sampled = 2048 // lines
-	labels, texts, lines := map[int]bool{}, map[string]bool{}, 0
+	labels, texts, lines, depth := map[int]bool{}, map[string]bool{}, 0, 0
 	for raw := range strings.Lines(head) {
-		n, text, ok := scan.CutNumber(strings.TrimLeft(strings.TrimSuffix(raw, "\n"), "[ \t"))
+		raw, quoting := unquote(strings.TrimSuffix(raw, "\n"))
+		n, text, ok := scan.CutNumber(strings.TrimLeft(raw, "[ \t"))
 		if !ok || !hasAnyPrefix(text, ":", "]") {
 			continue
 		}
 		if text = trimBlanks(text[1:]); text == "" || (Line{Text: text}).IsFrame() || likeness(text) != noFrame || lines == sampled {
 			break
 		}
-		if labels[n] {
+		if lines > 0 && quoting != depth { // a quotation counts anew
+			break
+		}
+		if depth = quoting; labels[n] {
 			return true
 		}
 		labels[n], texts[withoutOwnRank(text, n)], lines = true, true, lines+1

@@ -35,7 +35,7 @@ func IsSTAT(head []byte) bool {
 	if !bytes.Contains(head, []byte("{")) {
 		return false
 	}
-	_, graph, ok := strings.Cut(strings.ReplaceAll(string(head), "\x00", ""), "digraph ")
+	_, graph, ok := strings.Cut(scrub(strings.ReplaceAll(string(head), "\x00", "")), "digraph ")
 	return ok && containsAny(graph, `"stat_`, "=stat_", "labeljust=c,height=0.2")
 }
 
