@@ -19,8 +19,11 @@ func exiting(s *Scene) []finding {
 			left = append(left, class.Where(func(m *job.Member) bool { return m.Steady && !m.Busy })...)
 		}
 	}
+	if len(left) == 0 {
+		return nil
+	}
 	victims := s.Waiters.Where(func(m *job.Member) bool { return !isFinalizing(m) })
-	if len(left) == 0 || len(victims) == 0 {
+	if len(victims) == 0 {
 		return nil
 	}
 	slices.SortFunc(left, func(a, b *job.Member) int { return a.Index - b.Index })
