@@ -137,6 +137,7 @@ linters:
           allow:
             - hangdump/collect/internal/inspect
             - hangdump/collect/internal/memo
+            - hangdump/collect/internal/recorder
             - hangdump/collect/internal/unwind
             - hangdump/collect/ranges
             - hangdump/collect/snapshot

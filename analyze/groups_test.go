@@ -101,6 +101,8 @@ func TestDumpsOfTheRecorder(t *testing.T) {
 			nccl("all#8:all_reduce all#9:barrier?", "all#4:all_reduce all#5:barrier?", "all#8:all_reduce all#9:barrier?")},
 		{"a subgroup that a rank is not in", "unknown possible", "no call lacks a member", nccl(done+" 01#7:barrier", done+" 01#7:barrier", done)},
 		{"the same with Gloo", "unknown possible", "", gloo(done+" 01#7:barrier", done+" 01#7:barrier", done)},
+		{"a broadcast into a larger tensor, which Gloo has completed", "unknown possible", "",
+			gloo("all#3:broadcast:8 "+done, "all#3:broadcast:9 "+done, "all#3:broadcast:8 "+done)},
 		{"different numbers of sends", "unknown possible", "", nccl("all:send>1", "all:recv<0 all:send>2", "all:recv<1")},
 	} {
 		f := analyze.Run(c.dumps).Findings[0]

@@ -151,7 +151,8 @@ func (g *ProcessGroup) exchange(s Seat, call *snapshot.RecordedCall) *Meeting {
 // meetingByCounts takes the ranks that have launched more, and wait, to wait for those that have launched the least.
 func (g *ProcessGroup) meetingByCounts() []*Meeting {
 	next := g.lowest()
-	meeting := &Meeting{Group: g, Guessed: true, Call: &snapshot.RecordedCall{Operation: "collective", Direction: snapshot.Collective, Sequence: next}}
+	call := &snapshot.RecordedCall{Operation: "collective", Direction: snapshot.Collective, Sequence: next}
+	meeting := &Meeting{Group: g, Call: call, Guessed: true}
 	for _, seat := range g.Seats {
 		switch {
 		case seat.Moved:

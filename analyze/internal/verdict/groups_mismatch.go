@@ -37,7 +37,7 @@ func (r recorded) disagreements() (findings []finding) {
 	for _, g := range r.ProcessGroups {
 		for _, sequence := range unfinished(g) {
 			versions := versionsOf(g, sequence, sameOperation)
-			if len(versions) == 1 {
+			if len(versions) == 1 && stopsSome(g, sequence) {
 				versions = versionsOf(g, sequence, sameInput)
 			}
 			if len(versions) > 1 {
@@ -64,6 +64,14 @@ func unfinished(g *job.ProcessGroup) []int64 {
 		}
 	}
 	return slices.Sorted(maps.Keys(sequences))
+}
+
+// stopsSome reports whether a collective is pending on some member, or is its last. One with different sizes may have succeeded.
+func stopsSome(g *job.ProcessGroup, sequence int64) bool {
+	return slices.ContainsFunc(g.Seats, func(seat job.Seat) bool {
+		call := seat.Collective(sequence)
+		return call != nil && (call.State == snapshot.CallPending || seat.Begun.Value == sequence)
+	})
 }
 
 // versionsOf sorts the members by how they have made a collective, the largest side first.
@@ -130,15 +138,20 @@ func (r recorded) disagreement(g *job.ProcessGroup, versions []version) finding 
 		f.Basis = progress.Lead
 		f.Say("Nothing was recorded of %s, which could change the majority.", words.Ranks(g.Unread))
 	}
-	if bySize {
+	const sameOrder = "Every member must make a group's collectives in the same order"
+	switch {
+	case bySize:
 		f.adviseOneSize(usual, odd)
-	} else {
-		f.AdviseOn(words.OwnCalls, "Every member must make a group's collectives in the same order; "+
-			"look for a branch that only some ranks take, uneven inputs, or a swallowed exception.")
+	case f.Ranks.Any(inCollective): // their stacks tell more of the likely cause
+		f.AdviseOn(words.OwnCalls, sameOrder+".")
+	default:
+		f.AdviseOn(words.OwnCalls, sameOrder+"; look for a branch that only some ranks take, uneven inputs, or a swallowed exception.")
 	}
-	f.sayWaiting(f.Ranks.Where((*job.Member).Waiter))
+	f.sayWaiting(f.Ranks.Where(func(m *job.Member) bool { return m.Waiter() && (usual.call.Stack == nil || !inCollective(m)) }))
 	return f
 }
+
+func inCollective(m *job.Member) bool { return m.Waiter() && m.InTorch() && m.Kind().IsCollective() }
 
 func (f *finding) adviseOneSize(usual, odd version) {
 	if usual.call.DataType != odd.call.DataType && !strings.Contains(usual.call.Operation, "reduce") {
@@ -158,8 +171,10 @@ func (f *finding) sayShift(usual, odd version) {
 	case skipped && extra:
 		f.Say("%s the same two calls in the other order.", words.WhoDoes(odd.members(), "makes", "make"))
 	case skipped:
-		f.Say("The rest make that %s next, so %s the %s.", odd.call.Operation, words.WhoDoes(odd.members(), "has skipped", "have skipped"), usual.call.Operation)
+		f.Say("The rest make that %s next, so %s the %s.",
+			odd.call.Operation, words.WhoDoes(odd.members(), "has skipped", "have skipped"), usual.call.Operation)
 	case extra:
-		f.Say("%s that %s next, so the %s is one call too many.", words.WhoDoes(odd.members(), "makes", "make"), usual.call.Operation, odd.call.Operation)
+		f.Say("%s that %s next, so the %s is one call too many.",
+			words.WhoDoes(odd.members(), "makes", "make"), usual.call.Operation, odd.call.Operation)
 	}
 }

@@ -56,7 +56,7 @@ func readRecorders(in *Inspector, p *Process, r *Result) {
 				r.Facts = append(r.Facts, off)
 			}
 		case err != nil:
-			r.Warnings = append(r.Warnings, fmt.Sprintf("PyTorch's Flight Recorder for %s was not read: %v; its dumps can be given to hangdump analyze", library, err))
+			r.Warnings = append(r.Warnings, notRead(library, err.Error()))
 			return
 		case t != nil:
 			recording, hasNCCL = recorder.Join(recording, recorder.Summarize(t)), library == snapshot.NCCL
@@ -70,13 +70,17 @@ func readRecorders(in *Inspector, p *Process, r *Result) {
 	r.Recording = recording
 }
 
+func notRead(library snapshot.Library, cause string) string {
+	return fmt.Sprintf("PyTorch's Flight Recorder for %s was not read: %s; hangdump analyze can read its dumps", library, cause)
+}
+
 // readTrace returns nil if the process has not used that back end.
 func (in *Inspector) readTrace(p *Process, r *Result, library snapshot.Library) (*recorder.Trace, error) {
 	isLibrary := func(path string) bool { return known.RecorderIn(path) == library }
 	pointer, loaded := in.addressOf(p, isLibrary, 8, flight.Instances[library]...)
 	// Gloo has no recorder before torch 2.8.
 	if loaded && pointer == 0 && library == snapshot.NCCL && r.Torch != nil && r.Torch.Size > 0 {
-		r.Warnings = append(r.Warnings, "PyTorch's Flight Recorder for NCCL was not read: its library is stripped, or of a release that is not known")
+		r.Warnings = append(r.Warnings, notRead(library, "its library is stripped, or of a release that is not known"))
 	}
 	memory := mem.NewReader(p.Memory)
 	address := memory.Word(pointer)

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -90,8 +89,9 @@ func traceOf(dump value, shared *snapshot.Interner) (*Trace, error) {
 	entries, locals := dump.field("entries").list(mostEntries), map[uint64]bool{}
 	for i, v := range entries {
 		e, ok := entryOf(v)
-		if !ok {
-			return nil, errors.New("an entry of this dump of the Flight Recorder lacks its group or its number; those of torch 2.4 and later are read")
+		if !ok || i > 0 && libraryOf(e.Title) != libraryOf(t.Entries[0].Title) {
+			return nil, fmt.Errorf("entry %d of this dump of the Flight Recorder lacks its group, number or operation; "+
+				"those of torch 2.4 and later are read", i)
 		}
 		e.ID, locals[e.Local] = uint64(i), true
 		t.Entries = append(t.Entries, e)
@@ -115,7 +115,7 @@ func libraryOf(title string) snapshot.Library {
 	if name == "gloo" {
 		return snapshot.Gloo
 	}
-	return cmp.Or(snapshot.Library(strings.ToUpper(name)), snapshot.NCCL)
+	return snapshot.Library(strings.ToUpper(name))
 }
 
 // ranksIn reads a list of ranks, which is written as a string.
@@ -126,6 +126,9 @@ func ranksIn(v value) (ranks []int) {
 	}
 	return ranks
 }
+
+// title matches "gloo:all_reduce" and "nccl:send 0->1".
+var title = regexp.MustCompile(`^[a-z]+:[\w ()<>.:-]+$`)
 
 func entryOf(v value) (e Entry, ok bool) {
 	group := v.field("process_group").list(2)
@@ -141,17 +144,27 @@ func entryOf(v value) (e Entry, ok bool) {
 	if created := v.field("time_created_ns").count(); created > 0 {
 		e.Time = time.Unix(0, created).UTC().Truncate(time.Microsecond)
 	}
-	return e, true
+	return e, title.MatchString(e.Title)
+}
+
+// shapesIn returns none unless all are numbers.
+func shapesIn(v value) (shapes [][]int64) {
+	for _, tensor := range v.list(mostTensors) {
+		var shape []int64
+		for _, extent := range tensor.list(mostDimensions) {
+			n, ok := extent.number()
+			if !ok {
+				return nil
+			}
+			shape = append(shape, n)
+		}
+		shapes = append(shapes, shape)
+	}
+	return shapes
 }
 
 func fill(e *Entry, v value, shared *snapshot.Interner) {
-	for _, tensor := range v.field("input_sizes").list(mostTensors) {
-		var shape []int64
-		for _, extent := range tensor.list(mostDimensions) {
-			shape = append(shape, extent.count())
-		}
-		e.Shapes = append(e.Shapes, shape)
-	}
+	e.Shapes = shapesIn(v.field("input_sizes"))
 	for _, dataType := range v.field("input_dtypes").list(1) {
 		e.DataType = dataType.text()
 	}

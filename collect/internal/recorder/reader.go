@@ -81,15 +81,16 @@ func rankOf(path string, groups []Group) (rank int, series string, err error) {
 			possible = possible.Intersect(ranges.Of(g.Ranks...))
 		}
 	}
+	const remedy = "end the file's name with its rank, as in trace_3"
 	switch {
 	case possible.Contains(rank):
 		return rank, series, nil
 	case possible.Len() == 1:
 		return possible.Min(), path, nil
 	case rank == snapshot.NoRank:
-		return rank, "", errors.New("a dump of the Flight Recorder does not say whose it is; end the file's name with its rank, as in trace_3")
+		return rank, "", errors.New("a dump of the Flight Recorder does not say whose it is; " + remedy)
 	}
-	return rank, "", fmt.Errorf("its name gives rank %d, which is not in the dump's groups; end the file's name with its rank, as in trace_3", rank)
+	return rank, "", fmt.Errorf("its name gives rank %d, which is not in the dump's groups; %s", rank, remedy)
 }
 
 // nameDefaultGroup replaces the one list of Gloo's dumps, which has no name and is of whichever

@@ -190,6 +190,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		{"trace_4", "TORCH_FR_BUFFER_SIZE", []byte(`{"pg_config": {}, "pg_status": {}, "entries": []}`)},
 		{"trace_4", "includeCollectives", []byte(`{"pg_status": {"0": {}}}`)},
 		{"trace_4", "torch 2.4 and later", []byte(`{"pg_config": {}, "entries": [{"seq_id": 1}]}`)},
+		{"trace_4", "entry 0 of", bytes.Replace(whole, []byte("nccl:"), nil, 1)},
 		// What would run a command in Python is only data here.
 		{"trace_4", "is empty", []byte("\x80\x02cos\nsystem\nX\x09\x00\x00\x00pg_status\x85R.")},
 	} {
@@ -197,4 +198,22 @@ func TestErrorsNameTheirCause(t *testing.T) {
 			t.Errorf("%s of %.40q: got %v, want %q", c.path, c.data, err, c.want)
 		}
 	}
+}
+
+func FuzzDump(f *testing.F) {
+	batch := dumpOf(5, 3, entry("send 0->2", 4, 3, "scheduled"), entry("coalesced", 4, 3, "completed"), entry("all_reduce", 5, 3, "started"))
+	f.Add(asJSON(f, batch))
+	f.Add(asPickle(f, batch))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		s, err := read(data, "trace_4")
+		if err != nil {
+			return
+		}
+		r := s.Processes[0].Recording
+		for _, call := range r.Calls {
+			if call.Group < 0 || call.Group >= len(r.Groups) {
+				t.Errorf("%+v has no group", call)
+			}
+		}
+	})
 }
