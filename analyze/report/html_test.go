@@ -9,6 +9,7 @@ import (
 
 	"hangdump/analyze"
 	"hangdump/collect/ranges"
+	"hangdump/collect/snapshot"
 )
 
 // scattered is a bad case for a page's size: many classes, with no order in their ranks.
@@ -27,7 +28,10 @@ func scattered(size int) *analyze.Report {
 		}
 		classes = append(classes, newClass(ranges.Of(ranks...), 128, analyze.StateBlocked, "MPI_Recv", frames...))
 	}
-	return newReport(analyze.Finding{Summary: "Scattered"}, classes...)
+	// A report from Run judges each distinct stack once, and a literal one for every rank again.
+	r := analyze.Run(&snapshot.Snapshot{})
+	r.Processes, r.Findings, r.Classes = size, []analyze.Finding{{Summary: "Scattered"}}, classes
+	return r
 }
 
 func TestPageSize(t *testing.T) {
