@@ -55,6 +55,8 @@ func readRecorders(in *Inspector, p *Process, r *Result) {
 			if off := (snapshot.Fact{Name: snapshot.RecorderOff, Value: "1"}); !slices.Contains(r.Facts, off) {
 				r.Facts = append(r.Facts, off)
 			}
+		case errors.Is(err, flight.ErrUnreadable): // the next sample will have it
+			return
 		case err != nil:
 			r.Warnings = append(r.Warnings, notRead(library, err.Error()))
 			return

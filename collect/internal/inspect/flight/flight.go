@@ -30,6 +30,8 @@ var Instances = map[snapshot.Library][]string{
 var (
 	ErrOff    = errors.New("the recorder is off")
 	ErrLayout = errors.New("the recorder has an unknown layout")
+	// ErrUnreadable says that it lies in memory which the process has mapped only just now, or which a core lacks.
+	ErrUnreadable = errors.New("the recorder's memory cannot be read")
 )
 
 // A layout says which fields a release has added.
@@ -93,17 +95,24 @@ type Place struct {
 func Read(r *mem.Reader, address uint64, library snapshot.Library, name func([]Place) *snapshot.Stack) (*recorder.Trace, error) {
 	const tries = 3
 	var steps []uint64
+	cause := ErrLayout
 	for range tries {
 		header := object{r.UpTo(address, headerSize), address, r}
-		if len(header.Block) > 0 && header.Block[0] == 0 {
+		if len(header.Block) == 0 {
+			return nil, ErrUnreadable
+		} else if header.Block[0] == 0 {
 			return nil, ErrOff
 		}
 		for _, l := range layouts {
 			if !l.fits(header) {
 				continue
 			}
+			slots, readable := l.slots(header)
+			if !readable {
+				cause = ErrUnreadable
+			}
 			t := &recorder.Trace{Library: library, Source: snapshot.Structure}
-			if l.readEntries(header, t, name) {
+			if readable && l.readEntries(header, slots, t, name) {
 				l.readGroups(header, t)
 				return t, nil
 			}
@@ -113,7 +122,7 @@ func Read(r *mem.Reader, address uint64, library snapshot.Library, name func([]P
 	if len(slices.Compact(steps)) > 1 { // it changes too fast to be read, which is all that matters
 		return &recorder.Trace{Library: library, Steps: steps[0]}, nil
 	}
-	return nil, ErrLayout
+	return nil, cause
 }
 
 func (l layout) fits(header object) bool {
@@ -150,8 +159,7 @@ func (l layout) slots(header object) (slots []object, ok bool) {
 	return slots, uint64(len(slots)) == newer+older
 }
 
-func (l layout) readEntries(header object, t *recorder.Trace, name func([]Place) *snapshot.Stack) bool {
-	slots, ok := l.slots(header)
+func (l layout) readEntries(header object, slots []object, t *recorder.Trace, name func([]Place) *snapshot.Stack) bool {
 	total, broken := header.Word(l.ring+totalAt), 0
 	bodies, groups := make(map[uint64]object, len(slots)), map[uint64][2]string{}
 	t.Steps = l.steps(header)
@@ -180,9 +188,9 @@ func (l layout) readEntries(header object, t *recorder.Trace, name func([]Place)
 	// One entry may be half written. The others must be the latest, without a gap.
 	n := uint64(len(t.Entries))
 	if n == 0 {
-		return ok && total == 0 && broken <= 1
+		return total == 0 && broken <= 1
 	}
-	return ok && broken <= 1 && len(bodies) == len(t.Entries) && t.Entries[0].ID == total-n
+	return broken <= 1 && len(bodies) == len(t.Entries) && t.Entries[0].ID == total-n
 }
 
 func (l layout) isEntry(body object) bool {

@@ -94,6 +94,7 @@ func TestWhatFailsACheckIsNotRead(t *testing.T) {
 		"a new field in an entry":         {func(m image) { copy(m[ring+8:], m[ring:]) }, ErrLayout},
 		"entries of another size":         {func(m image) { m.put(base+l.ring+8, uint64(len(m)-8)) }, ErrLayout},
 		"a new field before a map":        {func(m image) { copy(m[base+l.statusAt()+8:ring], m[base+l.statusAt():]) }, ErrLayout},
+		"a ring that has just moved":      {func(m image) { m.put(base+l.ring, 1<<30, 1<<30+3*uint64(l.entrySize())) }, ErrUnreadable},
 		"a total that does not fit":       {func(m image) { m.put(base+l.ring+totalAt, 9) }, ErrLayout},
 		"the oldest is being overwritten": {func(m image) { m.put(ring+l.entrySize()+l.bodyAt()+titleAt, 0) }, nil},
 	} {
@@ -102,6 +103,12 @@ func TestWhatFailsACheckIsNotRead(t *testing.T) {
 		if _, err := m.read(); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
+	}
+}
+
+func TestARecorderInNewMemoryHasNoUnknownLayout(t *testing.T) {
+	if _, err := image(nil).read(); !errors.Is(err, ErrUnreadable) {
+		t.Error(err)
 	}
 }
 
