@@ -10,7 +10,8 @@ import (
 
 // exits are the functions that run once a program is over.
 var exits = patterns{
-	"exit", "__GI_exit", "__run_exit_handlers", "_dl_fini", "__cxa_finalize", "_gfortran_stop*", "_gfortran_error_stop*", "for_stop*", "for_exit",
+	"exit", "__GI_exit", "__run_exit_handlers", "_dl_fini", "__cxa_finalize",
+	"_gfortran_stop*", "_gfortran_error_stop*", "for_stop*", "for_exit",
 	"Py_Finalize*", "Py_Exit", "finalize_modules", "wait_for_thread_shutdown", "jl_atexit_hook", "ijl_atexit_hook",
 }
 
@@ -42,7 +43,8 @@ func ErrorPathIn(frames []*snapshot.Frame) *snapshot.Frame {
 
 // stdinReaders can read nothing but standard input. C++ has stdio_sync_filebuf only for std::cin and its like.
 var stdinReaders = patterns{
-	"getchar*", "_IO_getchar", "getwchar", "gets", "_IO_gets", "__gets_chk", "scanf", "vscanf", "__scanf", "__isoc99_scanf", "__isoc23_scanf", "getpass",
+	"getchar*", "_IO_getchar", "getwchar", "gets", "_IO_gets", "__gets_chk",
+	"scanf", "vscanf", "__scanf", "__isoc99_scanf", "__isoc23_scanf", "getpass",
 	"_gfortran_pause_*", "for_pause", "builtin_input*", "PyOS_Readline", "PyOS_StdioReadline",
 	"__gnu_cxx::stdio_sync_filebuf::underflow", "__gnu_cxx::stdio_sync_filebuf::uflow", "__gnu_cxx::stdio_sync_filebuf::xsgetn",
 }

@@ -76,11 +76,13 @@ type peerForm struct {
 // peerForms has the most telling first. The first group that matches is the name.
 var peerForms = sync.OnceValue(func() []peerForm {
 	const towards = `(?:\bto|\bwith|\bpeer|\bremote|\bdest(?:ination)?|\bdst|\btarget|\bfrom)`
+	const beforeHost = `(?:\b(?:peer|remote|dest(?:ination)?)[ _]?(?:host(?:name)?|node) ?[:=] ?|\bto: |\bto (?:host|node) )`
+	const beforeAddress = `(?:[ _]?(?:addr(?:ess)?|ip|host))?[ =:<\[]+(?:\w+://)?(?:::ffff:)?`
 	return []peerForm{
 		{ByRank, regexp.MustCompile(`(?i)` + towards + `[ _]?(?:global )?rank[ =:]*(\d+)\b`)},
-		{ByHost, regexp.MustCompile(`(?i)(?:\b(?:peer|remote|dest(?:ination)?)[ _]?(?:host(?:name)?|node) ?[:=] ?|\bto: |\bto (?:host|node) )([a-z][\w.-]*\w)`)},
+		{ByHost, regexp.MustCompile(`(?i)` + beforeHost + `([a-z][\w.-]*\w)`)},
 		{ByHost, regexp.MustCompile(`\b[Pp]eer ([a-z][a-z-]*\d[\w.-]*)(?: |$)`)},
-		{ByAddress, regexp.MustCompile(`(?i)` + towards + `(?:[ _]?(?:addr(?:ess)?|ip|host))?[ =:<\[]+(?:\w+://)?(?:::ffff:)?(\d+\.\d+\.\d+\.\d+)\b`)},
+		{ByAddress, regexp.MustCompile(`(?i)` + towards + beforeAddress + `(\d+\.\d+\.\d+\.\d+)\b`)},
 		{ByLID, regexp.MustCompile(`(?i)\b(?:rlid|dlid|(?:remote|dest|peer)[ _]lid)[ =:]+(0x[\da-f]*[1-9a-f][\da-f]*|[1-9]\d*)\b`)},
 		{ByGID, regexp.MustCompile(`(?i)\b(?:dgid|(?:remote|dest|peer)[ _]gid)[ =:]+([\da-f.]*:[\da-f:.]*[\da-f])`)},
 	}

@@ -31,9 +31,9 @@ func noteHeadless(s scene, f verdict.Verdict, t *words.Text) {
 		}
 		t.Say("%s%s.", words.WhoDoes(class, "is", "are"), where)
 	}
-	if len(classes) > 0 {
+	if n := len(slices.Concat(classes...)); n > 0 {
 		t.Say("The innermost frames of %s are not shown, so nothing tells whether %s in MPI.",
-			words.Plural(len(slices.Concat(classes...)), "that stack", "those stacks"), words.Plural(len(slices.Concat(classes...)), "it is", "they are"))
+			words.Plural(n, "that stack", "those stacks"), words.Plural(n, "it is", "they are"))
 	}
 }
 
@@ -115,7 +115,8 @@ var settingName = sync.OnceValue(func() *regexp.Regexp {
 // settingsIn returns the settings that a library's line names.
 func settingsIn(line string) (names []string) {
 	lower := strings.ToLower(line)
-	if !slices.ContainsFunc([]string{"set", "variable", "increas", "rais", "export", "try", "mca"}, func(word string) bool { return strings.Contains(lower, word) }) {
+	advises := []string{"set", "variable", "increas", "rais", "export", "try", "mca"}
+	if !slices.ContainsFunc(advises, func(word string) bool { return strings.Contains(lower, word) }) {
 		return nil
 	}
 	for _, m := range settingName().FindAllStringSubmatch(line, -1) {

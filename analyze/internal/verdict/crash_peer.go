@@ -152,7 +152,8 @@ func (f *finding) sayLoss(l loss) bool {
 		}
 	}
 	if who := words.Party(reporters); who != "" {
-		f.Say("%s only %s the loss, and need not be at fault.", who, words.Plural(max(reporters.Ranks.Len(), len(reporters.Hosts)), "reports", "report"))
+		n := max(reporters.Ranks.Len(), len(reporters.Hosts))
+		f.Say("%s only %s the loss, and need not be at fault.", who, words.Plural(n, "reports", "report"))
 	}
 	switch {
 	case !isCommon && len(l.peers) > 1:
@@ -186,14 +187,12 @@ func findPeer(peer events.Peer) string {
 	}
 }
 
-const findLostPeer = "Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs."
-
 // blamePeer turns a crash into its peer's, since the process that has failed only reports that.
 func (f *finding) blamePeer(history events.Log, failed snapshot.Party) {
 	f.Suspects, f.Hosts, f.Culprits, f.Basis = ranges.Set{}, nil, nil, progress.Pattern
 	f.Summary = words.Sentence(cmp.Or(words.Party(failed), "a process") + " lost a peer, which may have died first")
 	if !f.sayLoss(lossIn(history)) {
-		f.Advise(findLostPeer)
+		f.Advise("Look for the rank or node that went first: in the launcher's last lines, in `sacct`, and in the nodes' kernel logs.")
 	}
 }
 

@@ -16,15 +16,15 @@ func failingCall(s *Scene) []finding {
 	for _, alike := range job.Split(s.Members, func(m *job.Member) *job.Path { return m.Path }) {
 		p := alike[0].Path
 		frame := known.ErrorPathIn(p.Frames[:p.Caller])
-		// An error stack that MPICH has printed is made of such frames too.
-		if frame == nil || p.OwnFrame() == nil || alike[0].Signal != "" && isFatal(alike[0].Signal) {
+		if frame == nil || p.OwnFrame() == nil || isFatal(alike[0].Signal) {
 			continue
 		}
 		call := words.Operation(alike[0])
 		f := newFinding(StuckInCall, progress.Lead, progress.SymptomLasts)
 		f.Summary, f.Operation = call+" fails with an error in "+words.Who(alike), alike[0].Operation()
 		f.blame(alike)
-		f.Say("%s in %s%s, on its error path (%s): the call does not wait, it fails.", words.WhoThere(alike, "is", "are"), call, words.At(p), frame.Function)
+		f.Say("%s in %s%s, on its error path (%s): the call does not wait, it fails.",
+			words.WhoThere(alike, "is", "are"), call, words.At(p), frame.Function)
 		f.sayWaiting(s.Waiters.Where(func(m *job.Member) bool { return m.Path != p }))
 		f.Advise("Check the code that %s returns%s, and print it with MPI_Error_string; a loop that ignores it never ends.", call, words.At(p))
 		return []finding{f}

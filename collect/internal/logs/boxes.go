@@ -88,9 +88,6 @@ func partsBelow(lines []text.Line, i int) int {
 
 // isBanner reports whether a line announces an error and does not say what it is: "*** ERROR ***", "FATAL ERROR in solve:".
 func isBanner(line string) bool {
-	if !strings.Contains(line, "RROR") && !strings.Contains(line, "rror") && !strings.Contains(line, "FATAL") && !strings.Contains(line, "R R O R") {
-		return false
-	}
 	severity, isBare := errorline.Judge(line)
 	_, after, hasColon := strings.Cut(line, ":")
 	after = strings.TrimSpace(after)

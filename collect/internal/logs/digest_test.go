@@ -26,6 +26,10 @@ var logCases = []struct{ name, log, want string }{
 	{"a.log", "0: go\n0: ERROR: no file 0\n2: ERROR: no file 2\n1: fatal: own\n", "1 4 fatal: own|0,2 2 ERROR: no file 0"},
 	{"a.log", "hangdump: the snapshot was not saved: No space left on device\nRank 1 failed (likely)\n  Next: Look for an error: it\n    is fatal\n\n  ERROR: the job's own\n", " 6 ERROR: the job's own"},
 	{"a.1.log", "ERROR a.f90:6 no cells\nERROR b.f90:9 Passing error in return code\n", "1 1 ERROR a.f90:6 no cells"},
+	{
+		"a.log", "[2]PETSC ERROR: --- Error Message ---\n[2]PETSC ERROR: Bad state\n[2]PETSC ERROR: Not assembled\n[2]PETSC ERROR: See the FAQ\n",
+		"2 2 PETSC ERROR: Bad state: Not assembled",
+	},
 	{"a.log", "ERROR: out of cells (likely)\n", " 1 ERROR: out of cells (likely)"},
 	{"a.log", "ERROR on rank 7: bad\nERROR: nothing from rank 3\n", " 2 ERROR: nothing from rank 3|7 1 ERROR on rank 7: bad"},
 }

@@ -157,7 +157,9 @@ func errorEvents(all []*ending) (events []snapshot.Event) {
 	for _, group := range groups[max(0, len(groups)-maxGroups):] { // the rarest
 		first := slices.MinFunc(group, func(a, b *ending) int { return cmp.Or(cmp.Compare(a.input, b.input), a.error.line-b.error.line) })
 		age := slices.MinFunc(group, func(a, b *ending) int { return a.error.age - b.error.age }).error.age
-		facts := []snapshot.Fact{{Name: snapshot.EventAge, Value: strconv.Itoa(age)}, {Name: snapshot.EventGrade, Value: string(first.error.grade)}}
+		facts := []snapshot.Fact{
+			{Name: snapshot.EventAge, Value: strconv.Itoa(age)}, {Name: snapshot.EventGrade, Value: string(first.error.grade)},
+		}
 		events = append(events, snapshot.Event{
 			Kind: snapshot.FirstError, Reporter: reporters(group), Text: secrets.Quote(first.error.text, maxErrorLength),
 			File: first.input, Line: first.error.line, Facts: facts,

@@ -40,7 +40,7 @@ func summarize(file string, tail text.Tail, rank int) summary {
 	if tail.IsBinary() {
 		return summary{file: file, skipped: skipBinary}
 	}
-	lines := slices.Collect(tail.Lines())
+	lines := foldPETSc(slices.Collect(tail.Lines()))
 	return summary{file: file, errors: distinct(findErrors(lines, rank)), calls: ncclCalls(file, lines)}
 }
 

@@ -18,8 +18,9 @@ func julia() format {
 			{first: letters + "#!+-*/<>=", starts: startsJuliaFrame, read: readJuliaFrame},
 		},
 		patterns: []pattern{{
-			kind: snapshot.Fault, key: "signal ", form: `^(\[{pid}\])? signal (\({signal}(\.-?\d+)?\)|{signal}(\(-?\d+\))?): [A-Z][A-Za-z/]+\d?$`,
-			own: true, traced: true,
+			kind: snapshot.Fault, key: "signal ",
+			form: `^(\[{pid}\])? signal (\({signal}(\.-?\d+)?\)|{signal}(\(-?\d+\))?): [A-Z][A-Za-z/]+\d?$`,
+			own:  true, traced: true,
 		}},
 	}
 }

@@ -143,6 +143,10 @@ func (in *input) cutBracketLabel(s string, l *line) (string, bool) {
 		l.name = inner
 		return strings.TrimPrefix(rest, ":"), true
 	}
+	if after, ok := strings.CutPrefix(rest, " |"); ok && scan.All(inner, isHostly) && scan.IsLetter(inner[0]) && inner[0] >= 'a' {
+		l.host = inner // podman-compose
+		return after, true
+	}
 	if pod, ok := podOf(inner); ok {
 		l.host = pod
 		return rest, true
