@@ -131,7 +131,9 @@ func (s *Selection) byName(ctx context.Context, all tree, name string) {
 	}
 	for _, p := range named {
 		if p.err == nil && !slices.ContainsFunc(ranks, func(r rank) bool { return r.id.SameRank(p.id) && p.isBelow(r.process) }) {
-			s.add(p, "", snapshot.NoRank)
+			for _, member := range append(tree{p}, spawnedBelow(p, own)...) {
+				s.add(member, "", snapshot.NoRank)
+			}
 		}
 	}
 }
