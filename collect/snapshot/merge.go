@@ -210,6 +210,9 @@ func (m *merger) process(sightings []*Process) Process {
 	p := Process{World: first.World, Rank: first.Rank, Host: first.Host, PID: first.PID, Start: first.Start, Origin: first.Origin}
 	m.scratch = m.scratch[:0]
 	for _, seen := range sightings {
+		if p.Rank == NoRank && seen.Rank != NoRank && len(seen.Times) > 0 { // it has joined its job meanwhile
+			p.World, p.Rank = seen.World, seen.Rank
+		}
 		p.Signal, p.Count = cmp.Or(seen.Signal, p.Signal), cmp.Or(seen.Count, p.Count)
 		p.Tracer, p.Program = cmp.Or(seen.Tracer, p.Tracer), cmp.Or(seen.Program, p.Program)
 		if len(seen.Times) > 0 || len(seen.Connections) > 0 {

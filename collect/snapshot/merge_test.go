@@ -61,3 +61,14 @@ func TestMergeLeavesItsPartsAlone(t *testing.T) {
 		t.Error("a part was changed")
 	}
 }
+
+func TestAProcessKeepsTheRankThatItGetsLater(t *testing.T) {
+	part := func(second int64, world string, rank int) *Snapshot {
+		p := Process{World: world, Rank: rank, Host: "a", PID: 7, Origin: Live, Times: []time.Time{time.Unix(second, 0)}}
+		return &Snapshot{Processes: []Process{p}}
+	}
+	got := Merge(part(1, "", NoRank), part(2, "workers", 3)).Processes
+	if len(got) != 1 || got[0].Rank != 3 || got[0].World != "workers" {
+		t.Errorf("got %+v", got)
+	}
+}

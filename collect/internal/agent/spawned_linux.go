@@ -13,7 +13,7 @@ import (
 // mp.spawn. Their parent is then a launcher and their children are helpers, so both are dropped.
 func numberSpawned(part *snapshot.Snapshot, samples []*sample) {
 	ranked := where(samples, func(ps *sample) bool {
-		return ps.err == nil && !ps.sampled && ps.rank == snapshot.NoRank && ps.found.Torch != nil && ps.found.Torch.Size > 0
+		return ps.err == nil && ps.rank == snapshot.NoRank && ps.found.Torch != nil && ps.found.Torch.Size > 0
 	})
 	if len(ranked) == 0 {
 		return
@@ -38,11 +38,17 @@ func numberSpawned(part *snapshot.Snapshot, samples []*sample) {
 			ps.join(part, rank, siblings[0].size)
 			continue
 		}
+		if ps.sampled { // it is in the snapshot already
+			continue
+		}
+		if len(siblings) > 0 && ps.rank == snapshot.NoRank { // it may still be importing its script
+			ps.world = siblings[0].world
+		}
 		launches := slices.ContainsFunc(ranked, func(r *sample) bool { return isBelow(r, ps) }) && !ps.takesPart()
 		helps := slices.ContainsFunc(ranked, func(r *sample) bool { return isBelow(ps, r) })
 		ps.dropped = ps.dropped || launches || helps
 	}
-	part.Worlds = slices.DeleteFunc(part.Worlds, func(w snapshot.World) bool {
+	part.Worlds = slices.DeleteFunc(part.Worlds, func(w snapshot.World) bool { // those of the launchers
 		within := where(samples, func(ps *sample) bool { return ps.world == w.Name })
 		return len(within) > 0 && !slices.ContainsFunc(within, func(ps *sample) bool { return !ps.dropped })
 	})
