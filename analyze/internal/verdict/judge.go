@@ -65,6 +65,7 @@ var fallbacks = []rule{
 	unreachable,
 	spin,
 	trainingLogBesideStacks,
+	loneTraceback,
 	ownError,
 	peerLost,
 	failingCall,

@@ -53,7 +53,8 @@ func raised(s *Scene) []finding {
 	if victims := s.Log.Where(tellsOfWait).Reporters().Minus(failed.Ranks); !victims.IsZero() {
 		f.Say("%s only lost %s or timed out.", words.Ranks(victims), words.Plural(victims.Len(), "its peer", "their peer"))
 	}
-	if first := s.Log.Where(isTorchrunsFailure).First(); first != nil && !events.Agree(first.About, failed) {
+	if first := s.Log.Where(isTorchrunsFailure).First(); first != nil && !events.Agree(first.About, failed) &&
+		first.About.Ranks.Intersect(alike.Subjects()).IsZero() {
 		f.Say("What torchrun calls the root cause, %s, is only the first exit that it noticed.", words.Party(first.About))
 	}
 	if events.Fact(cause, snapshot.EventDoubt) == snapshot.DoubtLocalRank {
@@ -132,5 +133,19 @@ func firstExit(s *Scene) []finding {
 	}
 	f.Advise("Give hangdump the whole log, of every node: the cause is in the lines above torchrun's.")
 	f.Advise("If the ranks printed nothing, put torch.distributed.elastic.multiprocessing.errors.record on the main function, and run with PYTHONFAULTHANDLER=1.")
+	return []finding{f}
+}
+
+// loneTraceback speaks of a traceback that nothing ties to the job: a script beside it prints the same.
+func loneTraceback(s *Scene) []finding {
+	e := s.Log.UntilEnd().Of(snapshot.Detail).Where(func(e *snapshot.Event) bool { return events.Fact(e, snapshot.EventPlace) != "" }).First()
+	if e == nil || len(s.Members) > 0 {
+		return nil
+	}
+	f := newFinding(Crash, progress.Lead, progress.Happened)
+	f.Summary = "A Python program failed with " + events.Fact(e, snapshot.EventException)
+	f.Quote(e)
+	f.Say("The log does not say which rank that was, or whether it was one.")
+	f.Advise("Fix that exception first; start at %s.", events.Fact(e, snapshot.EventPlace))
 	return []finding{f}
 }

@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"hangdump/analyze/internal/events"
 	"hangdump/analyze/internal/job"
@@ -84,7 +85,9 @@ func (s *Scene) silent() ranges.Set {
 		return e.Reporter.Ranks.IsZero() && !slices.ContainsFunc(told, func(t *snapshot.Event) bool { return t.Kind == snapshot.NCCLTimeout }) &&
 			e.Kind != snapshot.PeerLost
 	}
-	if len(told) == 0 || slices.ContainsFunc(waits, isNew) || s.Waiters.Any(func(m *job.Member) bool { return m.Rank < 0 }) {
+	isFolded := func(e *snapshot.Event) bool { return strings.Contains(e.Text, " across cluster]") } // Ray prints alike lines once
+	if len(told) == 0 || slices.ContainsFunc(waits, isNew) || slices.ContainsFunc(waits, isFolded) ||
+		s.Waiters.Any(func(m *job.Member) bool { return m.Rank < 0 }) {
 		return ranges.Set{}
 	}
 	pending := s.Log.Of(snapshot.WorkCount).Where(func(e *snapshot.Event) bool {

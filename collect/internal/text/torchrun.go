@@ -202,5 +202,27 @@ func (s *elastic) endRun(in *input) {
 		}
 		in.logEvent(e)
 	}
+	if len(entries)+len(s.told) > 0 {
+		disownTasks(in.runs.current.list)
+	}
 	clear(s.told)
+}
+
+// disownTasks takes the ranks from Slurm's lines, whose tasks are the torchruns. Where Slurm tells of
+// a lack of memory, the ranks are those that torchrun has seen killed.
+func disownTasks(events []*event) {
+	var killed []ranges.Set
+	for _, e := range events {
+		if e.Kind == snapshot.RankDied && e.Signal == "SIGKILL" && snapshot.Lookup(e.Facts, snapshot.EventLauncher) != "" {
+			killed = append(killed, e.About.Ranks)
+		}
+	}
+	for _, e := range events {
+		if strings.HasPrefix(e.Text, "srun: ") {
+			e.About.Ranks, e.moreAbout = ranges.Set{}, nil
+		}
+		if e.Kind == snapshot.OutOfMemory {
+			e.About.Ranks = ranges.Union(killed...)
+		}
+	}
 }

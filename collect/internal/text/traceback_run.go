@@ -64,10 +64,15 @@ func (in *input) settleTracebacks() {
 	lastTrouble := in.runs.current.lastTrouble()
 	someWait := slices.ContainsFunc(list, func(t *traceback) bool { return t.cause != nil || t.communicates() })
 	someRanked := slices.ContainsFunc(list, func(t *traceback) bool { return t.rank >= 0 })
+	isAlone, ended := len(list) == 1 && in.runs.current.empty() && in.processes == 0, map[int]bool{}
 	for _, t := range list {
 		if t.taskLabel && launcher.isTask {
 			t.forgetRank()
 		}
+		if ended[t.rank] { // torchrun has started it anew, or repeats its traceback
+			t.frames = nil
+		}
+		ended[t.rank] = t.rank >= 0 && (ended[t.rank] || t.uncaught && t.frames != nil && !t.isLaunchers() && !t.isHelpers())
 		switch {
 		case t.isLaunchers(), t.isHelpers() && (t.isInterrupt() || t.rank < 0):
 		case t.cause != nil:
@@ -84,7 +89,10 @@ func (in *input) settleTracebacks() {
 		case t.uncaught && (t.rank >= 0 || t.clock < lastTrouble):
 			in.logRaised(t, snapshot.Exception, "")
 			in.addTraceback(t, "")
-		case t.clock < lastTrouble:
+		case t.clock < lastTrouble, t.uncaught && isAlone:
+			if t.uncaught {
+				t.said.setFact(snapshot.EventPlace, t.ownPlace())
+			}
 			in.logRaised(t, snapshot.Detail, "")
 		}
 	}
