@@ -74,6 +74,9 @@ type rule struct {
 	read func(st *stream, l *line)
 	// weak says that the rest of a wrapped line can look like such a line.
 	weak bool
+	// inner says that such a line can only follow one that has set its input's hasPassage.
+	// Most logs have none, and need not pay for the rule.
+	inner bool
 }
 
 // A joint says how the parts of a wrapped line fit together.
@@ -112,8 +115,8 @@ func endingIn(end string) func(string) bool {
 
 // A grammar is the formats, indexed for speed.
 type grammar struct {
-	rules    [256][]*rule // by a line's first byte
-	patterns []*pattern
+	rules, outerRules [256][]*rule // by a line's first byte
+	patterns          []*pattern
 	// openers finds what may begin a message in a line as it was written, and
 	// keys finds the patterns that may fit a squeezed one.
 	openers, keys keywords
@@ -148,6 +151,9 @@ func newGrammar(formats ...format) *grammar {
 			for c := range g.rules {
 				if r := &f.rules[i]; r.first == "" || strings.IndexByte(r.first, byte(c)) >= 0 {
 					g.rules[c] = append(g.rules[c], r)
+					if !r.inner {
+						g.outerRules[c] = append(g.outerRules[c], r)
+					}
 				}
 			}
 		}
@@ -174,7 +180,11 @@ func newGrammar(formats ...format) *grammar {
 }
 
 func (g *grammar) rule(st *stream, l *line) *rule {
-	for _, r := range g.rules[l.text[0]] {
+	rules := &g.outerRules
+	if st.in.hasPassage {
+		rules = &g.rules
+	}
+	for _, r := range rules[l.text[0]] {
 		if r.starts(st, l) {
 			return r
 		}

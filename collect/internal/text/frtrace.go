@@ -12,7 +12,7 @@ import (
 func frTrace() format {
 	return format{rules: []rule{
 		{first: "NCI", starts: startsDiagnosis, read: readDiagnosis},
-		{first: letters + "<", starts: startsDiagnosisRow, read: readDiagnosisRow},
+		{first: letters + "<", starts: startsDiagnosisRow, read: readDiagnosisRow, inner: true},
 	}}
 }
 
@@ -36,6 +36,7 @@ var sequenceNumber = lazily(`(?:sequence number:?|ollective) (\d+)`)
 func readDiagnosis(st *stream, l *line) {
 	s := stateOf[diagnosis](&st.in.states)
 	s.endRun(st.in)
+	st.in.hasPassage = true
 	s.said, s.place, s.row = st.in.newEvent(snapshot.CallsDiffer, l, nobody), l.place, l.row
 	s.said.Operation.Library = snapshot.C10d
 	if m := sequenceNumber().FindStringSubmatch(l.text); m != nil {

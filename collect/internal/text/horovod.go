@@ -59,9 +59,12 @@ func startsStalledRanks(st *stream, l *line) bool {
 var stalledRow = lazily(`(\d+)(!?): \[([^\[]*)$`)
 
 func startsStalledRank(st *stream, l *line) bool {
+	if last := l.text[len(l.text)-1]; last != ']' && last != ',' {
+		return false
+	}
 	s := findState[stallReport](st.in.states)
 	isNear := s != nil && l.row-s.row <= 4 || st.in.message.open && strings.HasSuffix(st.in.message.squeezed, "ranks:")
-	return isNear && hasAnySuffix(l.text, "]", ",") && stalledRow().MatchString(l.raw)
+	return isNear && stalledRow().MatchString(l.raw)
 }
 
 func readStalledRank(st *stream, l *line) {

@@ -53,6 +53,8 @@ type input struct {
 	tail  Tail
 	blank bool // so far
 	found bool // a stack or an event
+	// hasPassage says that a format has begun several lines of its own, which inner rules read.
+	hasPassage bool
 
 	place    place
 	current  line

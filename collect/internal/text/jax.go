@@ -11,7 +11,10 @@ import (
 // jax reads the messages of JAX's coordination service, and those of XLA's threads.
 func jax() format {
 	return format{
-		rules: []rule{{first: "/#T" + digits, starts: startsTaskRow, read: readTaskRow}},
+		rules: []rule{
+			{first: "/#T", starts: startsTaskRow, read: readTaskRow},
+			{first: digits, starts: startsTaskNumber, read: readTaskRow, inner: true},
+		},
 		patterns: []pattern{
 			{key: "Barrier timed out", form: `Barrier timed out\. (Barrier_id|Id): (?P<id>.*?)(\.(Timed out|This usually|\\n|#|$)|$)`, then: readBarrier},
 			{key: "stopped sending heartbeats", then: readUnhealthy},
@@ -72,21 +75,20 @@ func readRegistration(st *stream, m *match, e *event) {
 	inLibrary(snapshot.JAX, snapshot.JoinJAX)(st, m, e)
 }
 
-// startsTaskRow: "/job:jax_worker/replica:0/task:3", a bare "3", or the lines before them.
-func startsTaskRow(st *stream, l *line) bool {
-	if hasAnyPrefix(l.text, "/job:", "# of tasks that reached", "The first task at the barrier", "Timed out task names") {
-		return true
-	}
-	if !scan.All(l.text, scan.IsDigit) {
-		return false
-	}
+// startsTaskRow: "/job:jax_worker/replica:0/task:3", or the lines before those.
+func startsTaskRow(_ *stream, l *line) bool {
+	return hasAnyPrefix(l.text, "/job:", "# of tasks that reached", "The first task at the barrier", "Timed out task names")
+}
+
+// startsTaskNumber: a bare "3", as later releases list a task.
+func startsTaskNumber(st *stream, l *line) bool {
 	s := findState[taskList](st.in.states)
-	return s != nil && s.listing && l.row-s.row <= 1
+	return s != nil && s.listing && l.row-s.row <= 1 && scan.All(l.text, scan.IsDigit)
 }
 
 func readTaskRow(st *stream, l *line) {
 	if s := findState[taskList](st.in.states); s != nil && s.said != nil && l.row-s.row <= 4 {
-		s.row = l.row
+		s.row, st.in.hasPassage = l.row, true
 		s.read(squeeze(l.text))
 	}
 }

@@ -7,7 +7,7 @@ import "strings"
 // have ended as have begun.
 func tangles() format {
 	return format{rules: []rule{
-		{starts: startsTangle, read: readTangle},
+		{starts: startsTangle, read: readTangle, inner: true},
 		{first: "TC", starts: startsGarbledHeader, read: (*stream).entangle},
 	}}
 }
@@ -41,7 +41,7 @@ func (st *stream) entangle(l *line) {
 	if st.joinsTangle(l) {
 		return
 	}
-	st.tangle = tangle{suspected: true}
+	st.tangle, st.in.hasPassage = tangle{suspected: true}, true
 	// A header begins a stack, and the one before it may be whole.
 	if p := st.process; p != nil && p.mainLast && (!st.trace.finished || l.text[0] == 'F' && !st.trace.broken) {
 		p.ignored, st.tangle.open = true, 1
@@ -58,7 +58,7 @@ func breakOff(st *stream, _ *match, _ *event) {
 	row := st.in.message.row
 	if st.inUnfinishedDump(row) {
 		st.process.ignored = true
-		st.tangle = tangle{open: 1, row: row}
+		st.tangle, st.in.hasPassage = tangle{open: 1, row: row}, true
 		st.in.warn(mixedWarning)
 	}
 	st.tangle.suspected = st.tangle.suspected || st.tangle.open > 0 || st.notice.row > 0

@@ -14,8 +14,8 @@ import (
 func ras() format {
 	return format{rules: []rule{
 		{first: `"{}[]`, starts: startsRASJSON, read: readRASJSON},
-		{first: "JC#", starts: startsRASSection, read: readRASRow},
-		{first: "DIMPRT" + digits, starts: startsRASRow, read: readRASRow},
+		{first: "JCMD#", starts: startsRASSection, read: readRASRow},
+		{first: "PRT" + digits, starts: startsRASRow, read: readRASRow, inner: true},
 	}}
 }
 
@@ -59,23 +59,22 @@ func startsRASSection(_ *stream, l *line) bool {
 	if l.text[0] == '#' {
 		return strings.IndexByte(l.text[:min(len(l.text), 5)], '-') > 0 && rasSection().MatchString(l.text)
 	}
-	return l.text == "Job summary" || hasAnyPrefix(l.text, "Communicators... (", "Communicator ranks have different")
+	return l.text == "Job summary" || l.text == "DEAD" ||
+		hasAnyPrefix(l.text, "Communicators... (", "Communicator ranks have different", "Missing communicator data from")
 }
 
 func startsRASRow(st *stream, l *line) bool {
-	if strings.HasPrefix(l.text, "Missing communicator data from") || l.text[0] != 'P' && strings.Contains(l.text, "considered dead (unreachable") {
-		return true
-	}
 	s := findState[rasReport](st.in.states)
 	if s == nil || s.first == nil || l.row-s.row > 12 {
 		return false
 	}
 	return rasProcess().MatchString(l.text) || rasRank().MatchString(l.text) || rasLevel().MatchString(l.text) ||
-		strings.HasPrefix(l.text, "The missing rank") || s.inSummary && rasSummary().MatchString(l.text)
+		strings.HasPrefix(l.text, "The missing rank") || strings.Contains(l.text, "considered dead (") || s.inSummary && rasSummary().MatchString(l.text)
 }
 
 func readRASRow(st *stream, l *line) {
 	in, text := st.in, l.text
+	in.hasPassage = true
 	s := stateOf[rasReport](&in.states)
 	isListing := strings.HasPrefix(text, "Communicators...")
 	if text == "Job summary" || isListing && !s.inSummary {
@@ -86,8 +85,12 @@ func readRASRow(st *stream, l *line) {
 		s.first = in.newEvent(snapshot.WorkCount, l, nobody)
 	}
 	switch {
-	case text == "Job summary":
-		s.first = in.newEvent("", l, nobody) // many programs print these words
+	case text == "Job summary": // many programs print these words
+		s.first = in.newEvent("", l, nobody)
+	case text == "DEAD":
+		if s.first.clock == l.clock {
+			s.first.Kind = "" // and this one
+		}
 	case isListing:
 		s.inSummary = false
 	case text[0] == '#':
@@ -100,7 +103,7 @@ func readRASRow(st *stream, l *line) {
 			s.operation = ""
 		}
 	case strings.Contains(text, "job process"):
-		s.comm, s.operation, s.inErrors = "", "", true
+		s.first.Kind, s.comm, s.operation, s.inErrors = snapshot.WorkCount, "", "", true
 	case strings.HasPrefix(text, "Missing"):
 		s.operation, s.inErrors = "", true
 	case s.inSummary:

@@ -18,8 +18,8 @@ func tracebacks() format {
 		heads: []string{tracebackHeader},
 		rules: []rule{
 			{first: "T", starts: beginning(tracebackHeader), read: readTracebackHeader},
-			{first: "DT", starts: beginning("During handling of the above exc", "The above exception was the direct"), read: readChain},
-			{first: letters, starts: startsException, read: readException},
+			{first: "DT", starts: beginning("During handling of the above exc", "The above exception was the direct"), read: readChain, inner: true},
+			{first: letters, starts: startsException, read: readException, inner: true},
 		},
 	}
 }
@@ -61,6 +61,7 @@ func (u *unwinding) isOpen(l *line) bool {
 
 func (st *stream) beginTraceback(u *unwinding, l *line) {
 	st.endTraceback(u)
+	st.in.hasPassage = true
 	t := &traceback{owner: st.label.or(st.in.owner), place: l.place, taskLabel: l.rank >= 0 && !strings.Contains(l.raw, "[rank")}
 	all := stateOf[raisings](&st.in.states)
 	if all.isAnnounced(l) {
