@@ -155,8 +155,11 @@ func noteInterface(s scene, f verdict.Verdict, t *words.Text) {
 	for _, e := range s.Log.UntilEnd().Of(snapshot.TransportError) {
 		var setup known.Setup
 		switch {
-		case !strings.Contains(e.Text, "connect"), strings.Contains(e.Text, "reset"):
+		case !strings.Contains(strings.ToLower(e.Text), "connect"), strings.Contains(e.Text, "reset"):
 			continue
+		case strings.Contains(e.Text, "NCCL"):
+			t.Advise("If the hosts have several interfaces, set NCCL_SOCKET_IFNAME to one that all of them share.")
+			return
 		case strings.Contains(e.Text, "btl_tcp"), strings.Contains(e.Text, "Open MPI") && strings.Contains(e.Text, "TCP"):
 			setup = known.Setup{MPI: known.OpenMPI, Transports: []known.Layer{known.TCP}}
 		case strings.Contains(e.Text, "UCX"):

@@ -14,8 +14,12 @@ import (
 // silentPeer finds the host to which NCCL's transfers over InfiniBand fail from several others, or
 // the one whose transfers fail to several. Between two hosts, either end may be at fault.
 func silentPeer(s *Scene) []finding {
-	lines := s.Log.UntilEnd().Of(snapshot.TransportError).Where(func(e *snapshot.Event) bool {
-		return e.Operation.Library == snapshot.NCCL && len(e.About.Hosts) == 1 && len(e.Reporter.Hosts) == 1
+	// The watchdog's status line, which has no operation, follows such an error too, and comes before PyTorch's copy of it.
+	history := s.Log.Where(func(e *snapshot.Event) bool {
+		return e.Kind != snapshot.WorkCount && (e.Kind != snapshot.NCCLTimeout || e.Operation.Name != "")
+	}).UntilEnd()
+	lines := history.Of(snapshot.TransportError).Where(func(e *snapshot.Event) bool {
+		return e.Operation.Library == snapshot.NCCL && len(e.About.Hosts) == 1
 	})
 	if len(lines) == 0 {
 		return nil
@@ -23,7 +27,10 @@ func silentPeer(s *Scene) []finding {
 	// A host may have two names here, its own and its address, so each end is counted by itself.
 	peersOf, reportersOf := map[string][]string{}, map[string][]string{}
 	for _, e := range lines {
-		from, to := e.Reporter.Hosts[0], e.About.Hosts[0]
+		from, to := ranges.FoldHosts(e.Reporter.Hosts), e.About.Hosts[0]
+		if from == "" { // that copy, which does not give the host
+			continue
+		}
 		if !slices.Contains(peersOf[from], to) {
 			peersOf[from], reportersOf[to] = append(peersOf[from], to), append(reportersOf[to], from)
 		}
@@ -52,6 +59,9 @@ func silentPeer(s *Scene) []finding {
 // mostConnected returns the host that has more hosts at the other end than any other has, and at least two.
 func mostConnected(ends map[string][]string) string {
 	hosts := slices.SortedFunc(maps.Keys(ends), func(a, b string) int { return len(ends[b]) - len(ends[a]) })
+	if len(hosts) == 0 {
+		return ""
+	}
 	if n := len(ends[hosts[0]]); n < 2 || len(hosts) > 1 && len(ends[hosts[1]]) == n {
 		return ""
 	}

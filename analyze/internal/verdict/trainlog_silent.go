@@ -86,15 +86,20 @@ func (s *Scene) silent() ranges.Set {
 			e.Kind != snapshot.PeerLost
 	}
 	isFolded := func(e *snapshot.Event) bool { return strings.Contains(e.Text, " across cluster]") } // Ray prints alike lines once
-	if len(told) == 0 || slices.ContainsFunc(waits, isNew) || slices.ContainsFunc(waits, isFolded) ||
+	if len(told)+len(s.pendingAtSignal()) == 0 || slices.ContainsFunc(waits, isNew) || slices.ContainsFunc(waits, isFolded) ||
 		s.Waiters.Any(func(m *job.Member) bool { return m.Rank < 0 }) {
 		return ranges.Set{}
 	}
-	pending := s.Log.Of(snapshot.WorkCount).Where(func(e *snapshot.Event) bool {
-		return e.Operation.Enqueued.Value > e.Operation.Completed.Value || !e.About.Ranks.IsZero()
-	})
+	raisers := s.Log.Of(snapshot.WorkCount).Where(events.GivesUp).Subjects()
 	all, _ := s.loggedWorld()
-	return all.Minus(ranges.Union(told.Reporters(), pending.Reporters(), s.Waiters.Ranks()))
+	return all.Minus(ranges.Union(told.Reporters(), s.pendingAtSignal().Reporters(), raisers, s.Waiters.Ranks()))
+}
+
+// pendingAtSignal returns the lines of the ranks that had work pending when the watchdog's dump signal came.
+func (s *Scene) pendingAtSignal() events.Log {
+	return s.Log.Of(snapshot.WorkCount).Where(func(e *snapshot.Event) bool {
+		return events.GivesUp(e) && e.Operation.Enqueued.Value > e.Operation.Completed.Value
+	})
 }
 
 func (s *Scene) saySilent(f *finding) {
@@ -105,7 +110,7 @@ func (s *Scene) saySilent(f *finding) {
 
 // silentRanks finds the few ranks that said nothing while all others timed out in one place.
 func silentRanks(s *Scene) []finding {
-	timeouts := s.Log.Of(snapshot.WaitTimeout, snapshot.NCCLTimeout)
+	timeouts := slices.Concat(s.Log.Of(snapshot.WaitTimeout, snapshot.NCCLTimeout), s.pendingAtSignal())
 	silent, works := s.silent(), firstWorks(s.Log.Of(snapshot.NCCLTimeout))
 	if len(timeouts) == 0 || silent.IsZero() || s.usesSubgroups() || len(works) > 1 {
 		return nil
@@ -175,85 +180,4 @@ func peerLeft(s *Scene) []finding {
 	s.sayAround(&f)
 	f.Advise("Look for the rank that went first in every node's log; one that is killed for lack of memory shows only in the kernel's log and in `sacct`.")
 	return []finding{f}
-}
-
-// gaveUp speaks when ranks timed out, and nothing shows whom they waited for.
-func gaveUp(s *Scene) []finding {
-	timeouts := s.Log.Of(snapshot.WaitTimeout)
-	if len(timeouts) == 0 {
-		return nil
-	}
-	first := timeouts.First()
-	f := newFinding(StuckInCall, progress.Lead, progress.Happened)
-	f.Summary = words.Sentence(cmp.Or(words.Party(snapshot.Party{Ranks: timeouts.Reporters()}), "a process") + " gave up waiting, and nothing shows a culprit")
-	if first.Operation.Library == snapshot.VLLM {
-		f.Summary = "vLLM's engine gave up waiting for its workers, and nothing shows a culprit"
-	}
-	s.sayAround(&f)
-	f.Quote(s.openStalls().First(), first)
-	f.QuoteSome(s.Log.UntilEnd().Of(snapshot.Detail))
-	s.saySilent(&f)
-	if f.Operation.Library == "" {
-		f.Operation = loggedOperation(first.Operation)
-	}
-	f.adviseOnStall(first.Operation.Library)
-	return []finding{f}
-}
-
-// stalled speaks of warnings that name nobody.
-func stalled(s *Scene) []finding {
-	open := s.openStalls()
-	f := newFinding(StuckInCall, progress.Lead, progress.Happened)
-	if len(open) == 0 {
-		return s.noStall()
-	}
-	last := open[len(open)-1]
-	library := last.Operation.Library
-	f.Summary = cmp.Or(map[snapshot.Library]string{
-		snapshot.VLLM: "vLLM's engine waits for its workers", snapshot.JAX: "XLA's threads wait for each other",
-	}[library], "Ranks wait in "+string(library)) + ", and nothing shows a culprit"
-	f.Operation = loggedOperation(last.Operation)
-	f.Quote(open.First())
-	if len(open) > 1 {
-		f.Say("The log has %s such warnings, and no sign that the wait ended.", words.Number(len(open)))
-	}
-	f.QuoteSome(s.Log.UntilEnd().Of(snapshot.Detail))
-	f.Say("A long compilation causes the same warning.")
-	s.sayAround(&f)
-	f.adviseOnStall(library)
-	return []finding{f}
-}
-
-// noStall speaks of a log whose library shows that the ranks went on, or are in step.
-func (s *Scene) noStall() []finding {
-	if len(s.Members) > 0 || len(s.Log.Where(events.IsFailure)) > 0 {
-		return nil
-	}
-	f := newFinding(Unknown, progress.Lead, progress.Happened)
-	switch resumed := s.Log.Of(snapshot.Resumed); {
-	case len(resumed) > 0:
-		f.Summary = "The log tells of a wait, which has ended"
-		f.Quote(s.Log.Of(snapshot.Stall).First(), resumed[len(resumed)-1])
-	case slices.ContainsFunc(s.Log, events.IsRAS):
-		f.Summary = "NCCL's RAS shows no rank that stays behind"
-		f.Say("It counts the collectives that were launched, so ranks that all wait in the same one look like this too.")
-	default:
-		return nil
-	}
-	f.Advise(adviseStacks)
-	return []finding{f}
-}
-
-func (f *finding) adviseOnStall(library snapshot.Library) {
-	switch library {
-	case snapshot.VLLM:
-		f.Advise("Get the workers' stacks while it hangs: `hangdump collect --pid PID`, with the pids of the engine's workers.")
-		f.Advise("If it is still starting, --enforce-eager tells whether it only compiles.")
-	case snapshot.JAX, snapshot.Horovod:
-		f.Advise(adviseStacks)
-		f.Advise("Every process must run the same computations in the same order: look for a branch on the process's index.")
-	default:
-		f.Advise(adviseStacks)
-		f.Advise("TORCH_DISTRIBUTED_DEBUG=DETAIL checks each collective, and names the ranks that differ or do not come.")
-	}
 }

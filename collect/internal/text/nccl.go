@@ -46,6 +46,7 @@ func nccl() format {
 			lost("NCCL communicator was aborted"),
 			{kind: snapshot.TransportError, key: "Got completion from peer", open: true, then: readCompletion},
 			{kind: snapshot.Stall, key: ", retrying", form: `NCCL INFO .*[Cc]onnect.* returned .*, retrying`, then: readRetry},
+			{kind: snapshot.Stall, key: "Connect: exceeded", form: `NCCL WARN socket\w+Connect: exceeded`, then: readRetry},
 			{key: "Bootstrap", form: `NCCL INFO Bootstrap ?: Using (\[\d+\])?(?P<device>[\w.-]+):(?P<address>[\w.:%]+)<`, then: readBootstrap},
 			{key: "Init COMPLETE", then: resumes(snapshot.NCCL)},
 			{key: "Failed to open libibverbs"}, // as on any host without InfiniBand

@@ -119,6 +119,6 @@ func cutAtTag(text string) (before string, rank int, rest string, ok bool) {
 	if strings.Contains(tag, "@") {
 		rest = strings.TrimPrefix(rest, " ")
 	}
-	rank, _, ok = scan.CutNumber(tag[strings.LastIndexByte(tag, ',')+1:])
+	rank, _, ok = scan.CutNumber(tag[strings.LastIndexAny(tag, "[,")+1:]) // horovodrun's has only the rank
 	return before, rank, rest, ok && isRank(rank)
 }

@@ -13,7 +13,7 @@ import (
 // ras reads the saved reports of NCCL's RAS subsystem, as text here and as JSON in ras_json.go.
 func ras() format {
 	return format{rules: []rule{
-		{first: `"{}[]`, starts: startsRASJSON, read: readRASJSON},
+		{first: `"{}]`, starts: startsRASJSON, read: readRASJSON},
 		{first: "JCMD#", starts: startsRASSection, read: readRASRow},
 		{first: "PRT" + digits, starts: startsRASRow, read: readRASRow, inner: true},
 	}}

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,6 +18,7 @@ type rasJSON struct {
 	first *event
 	text  []byte
 	depth int
+	row   int
 }
 
 type rasStatus struct {
@@ -40,22 +42,29 @@ type rasRow struct {
 	} `json:"status"`
 }
 
+// beginsRASJSON goes by the first key that NCCL prints, or by the first that matters once the keys are sorted.
 func beginsRASJSON(text string) bool {
-	return strings.HasPrefix(skipBlanks(strings.TrimPrefix(text, "{")), `"nccl_version":`)
+	isOneLine := strings.HasPrefix(text, `{"`) && strings.Contains(text, `"nccl_version":`)
+	return isOneLine || hasAnyPrefix(skipBlanks(strings.TrimPrefix(text, "{")), `"nccl_version":`, `"communicators": [`)
+}
+
+func (s *rasJSON) isOpen(l *line) bool {
+	const maxDistance = 4 // rows
+	return s != nil && s.first != nil && l.row-s.row <= maxDistance
 }
 
 func startsRASJSON(st *stream, l *line) bool {
-	s := findState[rasJSON](st.in.states)
-	return s != nil && s.first != nil || beginsRASJSON(l.text)
+	return findState[rasJSON](st.in.states).isOpen(l) || beginsRASJSON(l.text)
 }
 
 func readRASJSON(st *stream, l *line) {
 	s, text := stateOf[rasJSON](&st.in.states), l.text
-	if beginsRASJSON(text) {
+	if !s.isOpen(l) {
 		s.endRun(st.in)
 		s.first, text = st.in.newEvent(snapshot.WorkCount, l, nobody), "{"+strings.TrimPrefix(text, "{")
 		s.first.Text = ""
 	}
+	s.row = l.row
 	s.text = append(s.text, text...)
 	if s.depth += strings.Count(text, "{") - strings.Count(text, "}"); s.depth <= 0 || len(s.text) > maxRASJSON {
 		s.endRun(st.in)
@@ -67,11 +76,13 @@ func (s *rasJSON) endRun(in *input) {
 		return
 	}
 	var status rasStatus
-	if err := json.Unmarshal(s.text, &status); err != nil {
+	switch err := json.Unmarshal(s.text, &status); {
+	case !bytes.Contains(s.text, []byte(`"nccl_version"`)) && !bytes.Contains(s.text, []byte(`"collective_counts"`)): // another program's
+	case err != nil:
 		in.warn(fmt.Sprintf("NCCL's RAS report in %s is cut short or damaged, and was left out. Save it as ncclras prints it, with its line breaks.", in.name))
 		s.first.Kind, s.first.Text = snapshot.Detail, `"nccl_version": ...`
 		in.logEvent(s.first)
-	} else {
+	default:
 		status.log(in, s.first)
 	}
 	*s = rasJSON{}
