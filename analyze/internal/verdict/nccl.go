@@ -60,7 +60,8 @@ func ncclMismatch(s *Scene) []finding {
 				few = append(few, w.ranks)
 			}
 			s.blameRanks(&f, ranges.Union(few...))
-			f.Summary, f.Operation = words.Sentence(ranksDo(f.Suspects, "differs", "differ")+" from the rest in "+subject), most.operation
+			f.Summary = words.Sentence(ranksDo(f.Suspects, "differs", "differ") + " from the rest in " + subject)
+			f.Operation = most.operation
 		}
 		if sides[0].group != "" && (f.Suspects.IsZero() || s.isMajority(sides[n-1].ranks)) {
 			f.Basis = progress.Pattern
@@ -107,14 +108,16 @@ func ncclLaggards(s *Scene) []finding {
 	s.blameRanks(&f, late)
 	f.Summary = words.Sentence(words.Ranks(late) + " never began NCCL operation " + strconv.FormatInt(number, 10))
 	said := idle.Where(func(e *snapshot.Event) bool { return !e.Reporter.Ranks.Intersect(late).IsZero() }).First()
-	f.Say("%s nothing pending in the default group, where %s last operation is %d.", ranksDo(late, "has", "have"), words.Plural(late.Len(), "its", "their"), said.Operation.Enqueued.Value)
+	f.Say("%s nothing pending in the default group, where %s last operation is %d.",
+		ranksDo(late, "has", "have"), words.Plural(late.Len(), "its", "their"), said.Operation.Enqueued.Value)
 	f.Say("%s enqueued %d, and not completed it.", ranksDo(pending.Reporters(), "has", "have"), number)
 	if len(works) > 0 {
 		f.Operation = works[0].operation
 	}
 	f.sayWorks(works)
+	isOtherGroups := func(w work) bool { return w.group != "0" && w.group != "" }
 	switch {
-	case s.usesSubgroups() || slices.ContainsFunc(works, func(w work) bool { return w.group != "0" && w.group != "" }) || !idle.Reporters().Equal(late):
+	case s.usesSubgroups() || slices.ContainsFunc(works, isOtherGroups) || !idle.Reporters().Equal(late):
 		f.Basis = progress.Lead
 		f.Say("The job has other groups too, and a rank may wait in one of those without having timed out.")
 	case late.Len() > pending.Reporters().Len():
@@ -139,10 +142,12 @@ func ncclTimeouts(s *Scene) []finding {
 	f.Summary = "NCCL operations timed out, and nothing shows a culprit"
 	works := firstWorks(timeouts)
 	f.sayWorks(works)
-	if n := len(works); n > 1 && s.areComparable(works[0], works[n-1]) && works[0].sequence < works[n-1].sequence && !works[0].ranks.IsZero() &&
-		!slices.ContainsFunc(works, isPointToPoint) {
-		behind := works[n-1].sequence - works[0].sequence
-		f.Say("If these are one group, %s behind, by %d %s.", ranksDo(works[0].ranks, "is", "are"), behind, words.Plural(behind, "operation", "operations"))
+	if len(works) > 1 && !slices.ContainsFunc(works, isPointToPoint) {
+		first, last := works[0], works[len(works)-1]
+		if behind := last.sequence - first.sequence; behind > 0 && s.areComparable(first, last) && !first.ranks.IsZero() {
+			f.Say("If these are one group, %s behind, by %d %s.",
+				ranksDo(first.ranks, "is", "are"), behind, words.Plural(behind, "operation", "operations"))
+		}
 	}
 	if len(timeouts) == 0 {
 		f.Quote(signals.First())
@@ -187,7 +192,10 @@ func firstWorks(timeouts events.Log) []work {
 		}
 		// The group is named on another line than the operation, and alike lines of many ranks are kept as one.
 		for _, other := range grouped {
-			if both := w.ranks.Intersect(other.Reporter.Ranks); w.group == "" && other.Operation.Sequence == e.Operation.Sequence && !both.IsZero() {
+			if w.group != "" || other.Operation.Sequence != e.Operation.Sequence {
+				continue
+			}
+			if both := w.ranks.Intersect(other.Reporter.Ranks); !both.IsZero() {
 				works = append(works, work{operationID{other.Operation.Group, w.sequence}, w.collective, both})
 				w.ranks = w.ranks.Minus(both)
 			}

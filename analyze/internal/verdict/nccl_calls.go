@@ -30,7 +30,8 @@ func (t trace) compare(f *finding) bool {
 	slices.SortStableFunc(calls, func(a, b collective) int { return len(last[a]) - len(last[b]) })
 	var sides []string
 	for _, c := range calls {
-		sides = append(sides, fmt.Sprintf("%s of %d elements of type %d in %s", c.operation.Name, c.size.in.value, c.size.dataType.value, processWords(last[c])))
+		sides = append(sides, fmt.Sprintf("%s of %d elements of type %d in %s", c.operation.Name, c.size.in.value,
+			c.size.dataType.value, processWords(last[c])))
 	}
 	f.Lead(0, "In NCCL's log, the last collective is %s.", words.List(sides))
 

@@ -52,7 +52,8 @@ func silentPeer(s *Scene) []finding {
 	if len(f.Hosts) > 0 {
 		where = peer
 	}
-	f.AdviseOn(words.ExcludeHost, "See whether a rank ended first on %s; if none did, have its adapter checked (ibstat), and run again without it.", where)
+	f.AdviseOn(words.ExcludeHost, "See whether a rank ended first on %s; if none did, "+
+		"have its adapter checked (ibstat), and run again without it.", where)
 	return []finding{f}
 }
 

@@ -109,8 +109,10 @@ func rasLaggards(s *Scene) []finding {
 		}
 		f.Summary = words.Sentence(who + " stayed behind in NCCL's " + op.Name)
 	}
-	for _, t := range slices.Concat([]tally{root}, slices.DeleteFunc(slices.Clone(last), func(t tally) bool { return t[0] == root[0] }))[:min(len(last), 2)] {
-		f.Say("In communicator %s, %s.", t[0].Operation.Group, t)
+	f.Say("In communicator %s, %s.", op.Group, root)
+	if i := slices.IndexFunc(last, func(t tally) bool { return t[0] != root[0] }); i >= 0 {
+		next := last[max(i, other)]
+		f.Say("In communicator %s, %s.", next[0].Operation.Group, next)
 	}
 	f.QuoteSome(listed.Where(hasText))
 	if repeated {
@@ -133,7 +135,8 @@ func rasLaggards(s *Scene) []finding {
 // isOpposite reports whether those that are behind in one count are the ones that are ahead in the other.
 func isOpposite(a, b tally) bool {
 	same := func(x, y *snapshot.Event) bool { return x.Count == y.Count && x.About.Ranks.Equal(y.About.Ranks) }
-	return len(a) == 2 && len(b) == 2 && same(a[0], b[1]) && same(a[1], b[0]) && (a[0].Count != a[1].Count || !a[0].About.Ranks.IsZero())
+	canTell := a[0].Count != a[1].Count || !a[0].About.Ranks.IsZero()
+	return canTell && len(a) == 2 && len(b) == 2 && same(a[0], b[1]) && same(a[1], b[0])
 }
 
 func (t tally) String() string {

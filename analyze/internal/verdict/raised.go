@@ -41,7 +41,8 @@ func raised(s *Scene) []finding {
 	f.Suspects, f.Hosts = failed.Ranks, failed.Hosts
 	f.Summary = words.Sentence(cmp.Or(words.Party(failed), "a process") + " failed with " + exception)
 	f.Culprits = s.All.Where(func(m *job.Member) bool {
-		return !m.Live() && (cause.About.Ranks.Contains(m.Rank) || cause.About.Ranks.IsZero() && m.Rank < 0 && m.Signal == "" && !m.Waiting())
+		isNameless := cause.About.Ranks.IsZero() && m.Rank < 0 && m.Signal == "" && !m.Waiting()
+		return !m.Live() && (cause.About.Ranks.Contains(m.Rank) || isNameless)
 	})
 	f.Quote(cause)
 	f.sayFailedAt(f.Culprits)
@@ -70,15 +71,23 @@ func raised(s *Scene) []finding {
 	return []finding{f}
 }
 
+// echoWords mark the exceptions of libraries that wait for other processes, and ownFaultWords
+// those of them that are about the caller all the same.
+var (
+	echoWords     = []string{"torch.distributed.dist", "nccl error", "gloo/", "enginedeaderror", "by signal: terminated"}
+	ownFaultWords = []string{"out of memory", "invalid usage", "invalid argument", "already in use", "must be", "not support",
+		"no backend"}
+)
+
 // mayBeEcho reports whether an exception may only pass on another rank's failure.
 func mayBeEcho(e *snapshot.Event) bool {
 	text := strings.ToLower(e.Text)
 	contains := func(part string) bool { return strings.Contains(text, part) }
-	if slices.ContainsFunc([]string{"out of memory", "invalid usage", "invalid argument", "already in use", "must be", "not support", "no backend"}, contains) {
+	if slices.ContainsFunc(ownFaultWords, contains) {
 		return false
 	}
 	return events.TellsOfLostPeer(text) || events.Fact(e, snapshot.EventDoubt) == snapshot.DoubtCommunication ||
-		slices.ContainsFunc([]string{"torch.distributed.dist", "nccl error", "gloo/", "enginedeaderror", "by signal: terminated"}, contains)
+		slices.ContainsFunc(echoWords, contains)
 }
 
 // hasDeeperCause reports whether the log shows a failure from which the exception may follow.
@@ -101,7 +110,7 @@ func isTorchrunsFailure(e *snapshot.Event) bool { return events.IsTorchruns(e) &
 // tellsNoCause reports whether torchrun tells of an exit that a rank's timeout gives as well as its own
 // failure: Python exits with 1 after any exception, and PyTorch's watchdog aborts.
 func tellsNoCause(e *snapshot.Event) bool {
-	return events.IsTorchruns(e) && (e.Signal == "SIGABRT" || e.Kind == snapshot.RankExited && events.Fact(e, snapshot.EventStatus) == "1")
+	return events.IsTorchruns(e) && (e.Signal == "SIGABRT" || events.Fact(e, snapshot.EventStatus) == "1")
 }
 
 // leftBeforeTimeouts reports whether other ranks timed out only after this exit, which is then no timeout's.
@@ -116,29 +125,34 @@ func (s *Scene) leftBeforeTimeouts(exit *snapshot.Event) bool {
 func firstExit(s *Scene) []finding {
 	first := s.Log.Where(isTorchrunsFailure).First()
 	cleaned := s.Log.Of(snapshot.CleanedUp)
-	if s.Live || first == nil && len(cleaned) == 0 || len(s.Log.UntilEnd().Of(snapshot.CleanedUp, snapshot.RankExited, snapshot.RankDied)) == 0 {
+	unexplained := s.Log.UntilEnd().Of(snapshot.CleanedUp, snapshot.RankExited, snapshot.RankDied)
+	if s.Live || first == nil && len(cleaned) == 0 || len(unexplained) == 0 {
 		return nil
 	}
 	f := newFinding(Unknown, progress.Lead, progress.Happened)
 	f.Summary = "torchrun ended its ranks, and the log does not say why"
 	if first != nil {
 		f.Kind = Crash
-		f.Summary = words.Sentence(cmp.Or(words.Party(first.About), "a rank") + " " + fate(first, first.About) + " first, and the log does not say why")
+		f.Summary = words.Sentence(cmp.Or(words.Party(first.About), "a rank") + " " + fate(first, first.About) +
+			" first, and the log does not say why")
 		f.Quote(first)
-		f.Say("What torchrun calls the root cause is only the first exit that it noticed. A rank that gives up waiting for another ends in the same way.")
+		f.Say("What torchrun calls the root cause is only the first exit that it noticed. " +
+			"A rank that gives up waiting for another ends in the same way.")
 	}
 	f.QuoteSome(s.Log.UntilEnd().Of(snapshot.Detail))
 	if len(cleaned) > 0 {
 		f.Say("The SIGTERMs are torchrun's own: it ends the other ranks after one has exited.")
 	}
 	f.Advise("Give hangdump the whole log, of every node: the cause is in the lines above torchrun's.")
-	f.Advise("If the ranks printed nothing, put torch.distributed.elastic.multiprocessing.errors.record on the main function, and run with PYTHONFAULTHANDLER=1.")
+	f.Advise("If the ranks printed nothing, put torch.distributed.elastic.multiprocessing.errors.record on the main " +
+		"function, and run with PYTHONFAULTHANDLER=1.")
 	return []finding{f}
 }
 
 // loneTraceback speaks of a traceback that nothing ties to the job: a script beside it prints the same.
 func loneTraceback(s *Scene) []finding {
-	e := s.Log.UntilEnd().Of(snapshot.Detail).Where(func(e *snapshot.Event) bool { return events.Fact(e, snapshot.EventPlace) != "" }).First()
+	hasPlace := func(e *snapshot.Event) bool { return events.Fact(e, snapshot.EventPlace) != "" }
+	e := s.Log.UntilEnd().Of(snapshot.Detail).Where(hasPlace).First()
 	if e == nil || len(s.Members) > 0 {
 		return nil
 	}

@@ -27,7 +27,8 @@ func trainingLog(s *Scene) []finding {
 	if findings := s.firstOf(statedInLog); len(findings) > 0 {
 		return findings
 	}
-	if s.Outside.Any(func(m *job.Member) bool { return m.Rank >= 0 || m.PID != 0 }) || s.Waiters.Any(func(m *job.Member) bool { return m.Path.InMPI }) {
+	isNamed := func(m *job.Member) bool { return m.Rank >= 0 || m.PID != 0 }
+	if s.Outside.Any(isNamed) || s.HasMPI() {
 		return nil
 	}
 	return s.firstOf(inferredFromLog)
@@ -99,7 +100,8 @@ func (s *Scene) isMajority(ranks ranges.Set) bool {
 // hostsOf returns the hosts that the log gives for some ranks.
 func (s *Scene) hostsOf(ranks ranges.Set) (hosts []string) {
 	for _, e := range s.Log {
-		if e.About.Ranks.Len() == 1 && ranks.Contains(e.About.Ranks.Min()) && len(e.About.Hosts) == 1 && !slices.Contains(hosts, e.About.Hosts[0]) {
+		if e.About.Ranks.Len() == 1 && ranks.Contains(e.About.Ranks.Min()) && len(e.About.Hosts) == 1 &&
+			!slices.Contains(hosts, e.About.Hosts[0]) {
 			hosts = append(hosts, e.About.Hosts[0])
 		}
 	}
@@ -171,14 +173,16 @@ func (s *Scene) adviseSameCalls(f *finding) {
 // adviseOnLate gives the next steps for ranks that did not come to a collective.
 func (f *finding) adviseOnLate(library snapshot.Library) {
 	who := cmp.Or(words.Party(snapshot.Party{Ranks: f.Suspects, Hosts: f.Hosts}), "the ranks that are not listed")
-	f.AdviseOn(words.FindError, "See what %s did last, in %s own output%s.", who, words.Plural(max(f.Suspects.Len(), len(f.Hosts)), "its", "their"), words.StartAt(f.Culprits))
+	f.AdviseOn(words.FindError, "See what %s did last, in %s own output%s.",
+		who, words.Plural(max(f.Suspects.Len(), len(f.Hosts)), "its", "their"), words.StartAt(f.Culprits))
 	switch {
 	case library == snapshot.JAX || library == snapshot.Horovod:
 		f.Advise("Every process must make the same collectives: look for a branch on the rank, and for one that has fewer batches.")
 	case f.Suspects.Equal(ranges.Of(0)):
 		f.Advise("If rank 0 alone saves, evaluates or uploads, make that shorter or raise the timeout of init_process_group.")
 	default:
-		f.Advise("The usual causes are a DataLoader that is stuck, fewer batches than the others have (drop_last=True or Join), and an exception that is swallowed.")
+		f.Advise("The usual causes are a DataLoader that is stuck, " +
+			"fewer batches than the others have (drop_last=True or Join), and an exception that is swallowed.")
 	}
 	f.Advise(adviseStacks)
 }
@@ -191,10 +195,12 @@ func (f *finding) adviseOnJoining(op snapshot.Operation) {
 	}
 	switch op.Library {
 	case snapshot.JAX:
-		f.Advise("Check that as many processes start as num_processes says, each with its own process_id, and that all can reach coordinator_address.")
+		f.Advise("Check that as many processes start as num_processes says, each with its own process_id, " +
+			"and that all can reach coordinator_address.")
 	case snapshot.NCCL:
 		f.Advise("Set NCCL_SOCKET_IFNAME to an interface that all hosts share, and check that no firewall stands between them.")
 	default:
-		f.Advise("Check that as many ranks start as the world size says, and that all can reach MASTER_ADDR; with several interfaces, set GLOO_SOCKET_IFNAME or NCCL_SOCKET_IFNAME.")
+		f.Advise("Check that as many ranks start as the world size says, and that all can reach MASTER_ADDR; " +
+			"with several interfaces, set GLOO_SOCKET_IFNAME or NCCL_SOCKET_IFNAME.")
 	}
 }

@@ -22,15 +22,14 @@ func absentRanks(s *Scene) []finding {
 		return nil
 	}
 	// Where one group waits for a rank that waits in another, the cause is at the end.
-	first := lines.First()
-	if root := lines.Where(func(e *snapshot.Event) bool { return !e.About.Ranks.Minus(s.waitingElsewhere(e.Operation)).IsZero() }).First(); root != nil {
-		first = root
-	}
+	endsThere := func(e *snapshot.Event) bool { return !e.About.Ranks.Minus(s.waitingElsewhere(e.Operation)).IsZero() }
+	first := lines[max(0, slices.IndexFunc(lines, endsThere))]
 	op := first.Operation
 	lines = lines.Where(func(e *snapshot.Event) bool { return sameWait(e.Operation, op) })
 	absent, elsewhere := lines.Subjects(), s.waitingElsewhere(op)
 	if isJoining(op) { // one that timed out there itself has only come late, or cannot reach the others
-		absent = absent.Minus(s.Log.Where(func(e *snapshot.Event) bool { return tellsOfWait(e) && isJoining(e.Operation) }).Reporters())
+		joined := s.Log.Where(func(e *snapshot.Event) bool { return tellsOfWait(e) && isJoining(e.Operation) })
+		absent = absent.Minus(joined.Reporters())
 	}
 	if absent.IsZero() {
 		return nil
@@ -129,7 +128,8 @@ func unevenTensors(s *Scene) []finding {
 	slices.SortStableFunc(lines, func(a, b *snapshot.Event) int { return a.About.Ranks.Len() - b.About.Ranks.Len() })
 	few, many := lines[0], lines[len(lines)-1]
 	tensors := strings.Split(few.Operation.Shape, ", ")
-	overlap := slices.ContainsFunc(strings.Split(many.Operation.Shape, ", "), func(t string) bool { return slices.Contains(tensors, t) })
+	isShared := func(tensor string) bool { return slices.Contains(tensors, tensor) }
+	overlap := slices.ContainsFunc(strings.Split(many.Operation.Shape, ", "), isShared)
 	isCut := strings.HasSuffix(few.Operation.Shape, "...") != strings.HasSuffix(many.Operation.Shape, "...")
 	if overlap || isCut || !few.About.Ranks.Intersect(many.About.Ranks).IsZero() {
 		return nil
@@ -174,7 +174,8 @@ func unresponsive(s *Scene) []finding {
 	f.Summary = words.Sentence(who + words.Plural(n, " does", " do") + " not answer " + monitor)
 	f.QuoteSome(lines.Where(hasText))
 	f.Say("A thread of the library answers for each process, so one that is silent has ended, is stopped, or is cut off.")
-	f.AdviseOn(words.FindError, "See whether %s still %s, and look at the last output and the node's kernel log.", who, words.Plural(n, "runs", "run"))
+	f.AdviseOn(words.FindError, "See whether %s still %s, and look at the last output and the node's kernel log.",
+		who, words.Plural(n, "runs", "run"))
 	return []finding{f}
 }
 

@@ -34,7 +34,8 @@ func callsDiffer(s *Scene) []finding {
 		f.Say("%s %s.", who, side)
 	}
 	named := slices.DeleteFunc(slices.Clone(sides), func(side side) bool { return side.Name == "" })
-	inSize := len(named) > 1 && !slices.ContainsFunc(named, func(side side) bool { return side.Name != named[0].Name || side.Sequence != named[0].Sequence })
+	isOtherCall := func(side side) bool { return side.Name != named[0].Name || side.Sequence != named[0].Sequence }
+	inSize := len(named) > 1 && !slices.ContainsFunc(named, isOtherCall)
 	about := "the collective"
 	if inSize {
 		about = "the tensors of " + operationWords(named[0].Operation)
@@ -62,7 +63,8 @@ func callsDiffer(s *Scene) []finding {
 	}
 	f.sayWaiting(s.Waiters)
 	if inSize {
-		f.Urge("All must give tensors of the same shape and type: look for one that depends on the batch, and pad it or use all_gather_object%s.", words.StartAt(s.Waiters))
+		f.Urge("All must give tensors of the same shape and type: look for one that depends on the batch, "+
+			"and pad it or use all_gather_object%s.", words.StartAt(s.Waiters))
 	} else {
 		s.adviseSameCalls(&f)
 	}
@@ -70,7 +72,8 @@ func callsDiffer(s *Scene) []finding {
 }
 
 func isTimeout(e *snapshot.Event) bool {
-	return e.Kind == snapshot.NCCLTimeout || e.Kind == snapshot.WaitTimeout && e.About.Ranks.IsZero() && e.Operation.Library == snapshot.Gloo
+	return e.Kind == snapshot.NCCLTimeout || e.Kind == snapshot.WaitTimeout && e.About.Ranks.IsZero() &&
+		e.Operation.Library == snapshot.Gloo
 }
 
 // loggedSides returns the sides, the smallest first. What a rank says of itself counts before what others say of it.

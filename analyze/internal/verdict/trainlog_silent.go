@@ -39,7 +39,8 @@ func failedToJoin(s *Scene) []finding {
 		}
 	}
 	f.Quote(first)
-	if loopback := s.Log.Of(snapshot.Detail).Where(func(e *snapshot.Event) bool { return e.Operation.Library == snapshot.NCCL }).First(); loopback != nil {
+	isNCCLs := func(e *snapshot.Event) bool { return e.Operation.Library == snapshot.NCCL }
+	if loopback := s.Log.Of(snapshot.Detail).Where(isNCCLs).First(); loopback != nil {
 		f.Quote(loopback)
 		f.Say("That is the loopback interface, which no other host can reach.")
 	}
@@ -81,9 +82,9 @@ func (s *Scene) silent() ranges.Set {
 	waits := s.Log.Where(tellsOfWait)
 	told := waits.Where(func(e *snapshot.Event) bool { return !e.Reporter.Ranks.IsZero() })
 	// Lines of a rank's own abort come without a label, and repeat what it has said.
+	aborts := len(told.Of(snapshot.NCCLTimeout)) > 0
 	isNew := func(e *snapshot.Event) bool {
-		return e.Reporter.Ranks.IsZero() && !slices.ContainsFunc(told, func(t *snapshot.Event) bool { return t.Kind == snapshot.NCCLTimeout }) &&
-			e.Kind != snapshot.PeerLost
+		return e.Reporter.Ranks.IsZero() && e.Kind != snapshot.PeerLost && !aborts
 	}
 	isFolded := func(e *snapshot.Event) bool { return strings.Contains(e.Text, " across cluster]") } // Ray prints alike lines once
 	if len(told)+len(s.pendingAtSignal()) == 0 || slices.ContainsFunc(waits, isNew) || slices.ContainsFunc(waits, isFolded) ||
@@ -166,7 +167,8 @@ func peerLeft(s *Scene) []finding {
 		return nil
 	}
 	f := newFinding(Crash, progress.Lead, progress.Happened)
-	f.Summary = words.Sentence(cmp.Or(words.Party(snapshot.Party{Ranks: lost.Reporters()}), "a rank") + " lost a peer, which ended first")
+	f.Summary = words.Sentence(cmp.Or(words.Party(snapshot.Party{Ranks: lost.Reporters()}), "a rank") +
+		" lost a peer, which ended first")
 	// torchrun lists no rank that has ended with status 0.
 	gone := s.silent().Minus(s.Log.Where(events.IsTorchruns).Subjects())
 	if gone.Len() == 1 && len(s.Log.Where(isTorchrunsFailure)) > 0 && lost.Reporters().Len() > 0 {
@@ -178,6 +180,7 @@ func peerLeft(s *Scene) []finding {
 	}
 	f.Quote(lost.First())
 	s.sayAround(&f)
-	f.Advise("Look for the rank that went first in every node's log; one that is killed for lack of memory shows only in the kernel's log and in `sacct`.")
+	f.Advise("Look for the rank that went first in every node's log; " +
+		"one that is killed for lack of memory shows only in the kernel's log and in `sacct`.")
 	return []finding{f}
 }

@@ -18,7 +18,8 @@ func gaveUp(s *Scene) []finding {
 	}
 	first := timeouts.First()
 	f := newFinding(StuckInCall, progress.Lead, progress.Happened)
-	f.Summary = words.Sentence(cmp.Or(words.Party(snapshot.Party{Ranks: timeouts.Reporters()}), "a process") + " gave up waiting, and nothing shows a culprit")
+	f.Summary = words.Sentence(cmp.Or(words.Party(snapshot.Party{Ranks: timeouts.Reporters()}), "a process") +
+		" gave up waiting, and nothing shows a culprit")
 	if first.Operation.Library == snapshot.VLLM {
 		f.Summary = "vLLM's engine gave up waiting for its workers, and nothing shows a culprit"
 	}

@@ -26,12 +26,27 @@ func c10d() format {
 	return format{
 		leads: []string{"RuntimeError: ", "torch.distributed.Dist"},
 		patterns: []pattern{
-			{kind: snapshot.CallsDiffer, key: "CollectiveFingerPrint(", form: `Rank {rank} is running (inconsistent)? ` + fingerprint + `\w`, end: ").", then: readFingerprints},
-			{kind: snapshot.CallsDiffer, key: "op.preamble.length", form: `op\.preamble\.length <= op\.nbytes\. (?P<in>\d+) vs (?P<out>\d+)`, then: readGlooSizes},
+			{
+				kind: snapshot.CallsDiffer, key: "CollectiveFingerPrint(", end: ").", then: readFingerprints,
+				form: `Rank {rank} is running (inconsistent)? ` + fingerprint + `\w`,
+			},
+			{
+				kind: snapshot.CallsDiffer, key: "op.preamble.length", then: readGlooSizes,
+				form: `op\.preamble\.length <= op\.nbytes\. (?P<in>\d+) vs (?P<out>\d+)`,
+			},
 
-			{kind: snapshot.WaitTimeout, key: "failed to pass monitoredBarrier", form: `Ranks? {ranks} failed to pass monitoredBarrier`, then: readMonitoredBarrier},
-			{kind: snapshot.WaitTimeout, key: "reached monitoredBarrier", form: `Rank {rank} successfully reached monitoredBarrier`, then: readMonitoredPeer},
-			{kind: snapshot.WaitTimeout, key: "timed out in monitoredBarrier", form: `Rank {rank} timed out in monitoredBarrier`, then: readMonitoredPeer},
+			{
+				kind: snapshot.WaitTimeout, key: "failed to pass monitoredBarrier", then: readMonitoredBarrier,
+				form: `Ranks? {ranks} failed to pass monitoredBarrier`,
+			},
+			{
+				kind: snapshot.WaitTimeout, key: "reached monitoredBarrier", then: readMonitoredPeer,
+				form: `Rank {rank} successfully reached monitoredBarrier`,
+			},
+			{
+				kind: snapshot.WaitTimeout, key: "timed out in monitoredBarrier", then: readMonitoredPeer,
+				form: `Rank {rank} timed out in monitoredBarrier`,
+			},
 
 			{kind: snapshot.Stall, key: "Waiting in store based barrier", form: barrier, then: readStoreBarrier},
 			{kind: snapshot.WaitTimeout, key: "in store based barrier on", form: barrier, then: readStoreBarrier},
@@ -40,21 +55,33 @@ func c10d() format {
 				kind: snapshot.WaitTimeout, key: "setting up NCCL communicator", end: "got error:", open: true, then: readUniqueID,
 				form: `\[{rank}\] is setting up NCCL communicator.*?by key '(?P<key>[^']*)'`,
 			},
-			{kind: snapshot.WaitTimeout, key: "wait timeout after", form: `wait timeout after \d+ms`, end: "/", open: true, then: readStoreKey},
+			{
+				kind: snapshot.WaitTimeout, key: "wait timeout after", end: "/", open: true, then: readStoreKey,
+				form: `wait timeout after \d+ms`,
+			},
 			{kind: snapshot.WaitTimeout, key: "Timeout waiting for key", open: true, then: readStoreKey},
-			{kind: snapshot.WaitTimeout, key: "clients joined", form: `waiting for clients\. (?P<joined>\d+)/(?P<size>\d+) clients joined`, then: readClients},
-			store(snapshot.WaitTimeout, "client socket has timed out", `client socket has timed out after .* while trying to connect`, snapshot.JoinGroup),
+			{
+				kind: snapshot.WaitTimeout, key: "clients joined", then: readClients,
+				form: `waiting for clients\. (?P<joined>\d+)/(?P<size>\d+) clients joined`,
+			},
+			store(snapshot.WaitTimeout, "client socket has timed out",
+				`client socket has timed out after .* while trying to connect`, snapshot.JoinGroup),
 			store(snapshot.WaitTimeout, "Socket Timeout", `(RuntimeError|Dist\w+Error): Socket Timeout`, ""),
 			store(snapshot.PeerLost, "ailed to recv, got 0 bytes", "", ""),
-			store(snapshot.PeerLost, "Connection reset by peer", `(Dist\w+Error|TCPStore.*|RuntimeError): Connection reset by peer`, ""),
+			store(snapshot.PeerLost, "Connection reset by peer",
+				`(Dist\w+Error|TCPStore.*|RuntimeError): Connection reset by peer`, ""),
 			store(snapshot.PeerLost, "Broken pipe", inStore+`Broken pipe`, ""),
 
-			{kind: snapshot.WaitTimeout, key: "connectFullMesh failed", open: true, then: inLibrary(snapshot.Gloo, snapshot.JoinGroup)},
+			{
+				kind: snapshot.WaitTimeout, key: "connectFullMesh failed", open: true,
+				then: inLibrary(snapshot.Gloo, snapshot.JoinGroup),
+			},
 			gloo(snapshot.WaitTimeout, "Timed out waiting", `Timed out waiting \d+ms for (recv|send) operation`),
 			gloo(snapshot.WaitTimeout, "timeout caused pair closure", ""),
 			gloo(snapshot.WaitTimeout, "Read timeout", inGloo+`Read timeout`),
 			gloo(snapshot.WaitTimeout, "Write timeout", inGloo+`Write timeout`),
-			gloo(snapshot.PeerLost, "Connection closed by peer", `(`+inGloo+`Connection closed by peer|Connection closed by peer \[[\w.:]+\]:\d)`),
+			gloo(snapshot.PeerLost, "Connection closed by peer",
+				`(`+inGloo+`Connection closed by peer|Connection closed by peer \[[\w.:]+\]:\d)`),
 			gloo(snapshot.PeerLost, "Read error", `Read error \[[\w.:%]+\]:\d`),
 			gloo(snapshot.PeerLost, "writev [", `writev \[[\w.:%]+\]:\d+: (Connection|Broken)`),
 			gloo(snapshot.PeerLost, "Socket closed", inGloo+`Socket closed`),
@@ -113,7 +140,8 @@ func readFingerprints(st *stream, m *match, e *event) {
 
 // readGlooSizes reads the bytes that came, and those for which the receiver had room.
 func readGlooSizes(st *stream, m *match, e *event) {
-	e.Operation = snapshot.Operation{Library: snapshot.Gloo, Elements: snapshot.ParseArg(m.field("in")), ElementsOut: snapshot.ParseArg(m.field("out"))}
+	came, room := snapshot.ParseArg(m.field("in")), snapshot.ParseArg(m.field("out"))
+	e.Operation = snapshot.Operation{Library: snapshot.Gloo, Elements: came, ElementsOut: room}
 	st.attach(e)
 }
 
@@ -133,7 +161,8 @@ func readMonitoredPeer(st *stream, _ *match, e *event) {
 }
 
 func readStoreBarrier(st *stream, m *match, e *event) {
-	e.Operation = snapshot.Operation{Library: snapshot.C10d, Name: snapshot.JoinGroup, GroupSize: min(scan.Atoi(m.field("size")), ranges.MaxRanks)}
+	size := min(scan.Atoi(m.field("size")), ranges.MaxRanks)
+	e.Operation = snapshot.Operation{Library: snapshot.C10d, Name: snapshot.JoinGroup, GroupSize: size}
 	e.Count = scan.Atoi(m.field("joined"))
 	rank := e.About.Ranks // which is the world's, whatever the label says
 	st.ownRank(e)

@@ -108,6 +108,7 @@ func (s *diagnosis) log(in *input, e *event) {
 	stack := traceback{frames: s.stack.at}
 	if stack.communicates() && !present.IsZero() {
 		who := owner{rank: snapshot.NoRank, ranks: present.String()}
-		in.add(&record{owner: who, place: s.place, style: tracebackStyle, threads: []snapshot.Thread{{Samples: in.stacks.samples(&s.stack)}}})
+		in.add(&record{owner: who, place: s.place, style: tracebackStyle,
+			threads: []snapshot.Thread{{Samples: in.stacks.samples(&s.stack)}}})
 	}
 }

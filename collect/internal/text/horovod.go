@@ -21,7 +21,10 @@ func horovod() format {
 		patterns: []pattern{
 			{key: "One or more tensors were submitted", open: true, then: readStallHeading},
 			{key: "[missing ranks:", form: `\[missing ranks: {ranks}\]`, then: readStalledTensor}, // before release 0.16
-			{kind: snapshot.CallsDiffer, key: ", but another rank", form: `Mismatched .*: One rank .*, but another rank`, open: true, then: inLibrary(snapshot.Horovod, "")},
+			{
+				kind: snapshot.CallsDiffer, key: ", but another rank", open: true, then: inLibrary(snapshot.Horovod, ""),
+				form: `Mismatched .*: One rank .*, but another rank`,
+			},
 			{kind: snapshot.PeerLost, key: "Horovod has been shut down", open: true, then: inLibrary(snapshot.Horovod, "")},
 		},
 	}
@@ -45,7 +48,8 @@ func (in *input) stalledRanks(l *line) *stallReport {
 
 func readStallHeading(st *stream, _ *match, e *event) {
 	said := *e
-	*stateOf[stallReport](&st.in.states) = stallReport{said: &said, row: st.in.message.row + st.in.message.parts, lacking: map[string][]int{}}
+	last := st.in.message.row + st.in.message.parts
+	*stateOf[stallReport](&st.in.states) = stallReport{said: &said, row: last, lacking: map[string][]int{}}
 }
 
 func startsStalledRanks(st *stream, l *line) bool {

@@ -16,12 +16,18 @@ func jax() format {
 			{first: digits, starts: startsTaskNumber, read: readTaskRow, inner: true},
 		},
 		patterns: []pattern{
-			{key: "Barrier timed out", form: `Barrier timed out\. (Barrier_id|Id): (?P<id>.*?)(\.(Timed out|This usually|\\n|#|$)|$)`, then: readBarrier},
+			{
+				key: "Barrier timed out", then: readBarrier,
+				form: `Barrier timed out\. (Barrier_id|Id): (?P<id>.*?)(\.(Timed out|This usually|\\n|#|$)|$)`,
+			},
 			{key: "stopped sending heartbeats", then: readUnhealthy},
 			{kind: snapshot.WaitTimeout, key: "Connect() timed out", then: inLibrary(snapshot.JAX, snapshot.JoinJAX)},
 			{kind: snapshot.WaitTimeout, key: "/RegisterTask", form: `CoordinationService/RegisterTask`, then: readRegistration},
 			{kind: snapshot.WaitTimeout, key: "Termination timeout for", open: true, then: inLibrary(snapshot.JAX, "")},
-			{kind: snapshot.Stall, key: "may be stuck", form: `This thread has been waiting for .* and may be stuck`, open: true, then: stallsIn(snapshot.JAX)},
+			{
+				kind: snapshot.Stall, key: "may be stuck", open: true, then: stallsIn(snapshot.JAX),
+				form: `This thread has been waiting for .* and may be stuck`,
+			},
 			{key: "Thread is unstuck", then: resumes(snapshot.JAX)},
 		},
 	}

@@ -35,11 +35,17 @@ func nccl() format {
 			// A rank that has not timed out prints this too, when another has.
 			{kind: snapshot.WorkCount, key: "Last enqueued NCCL", form: `(` + group + `) Received .*?` + counts, then: readDumpSignal},
 			// With TORCH_NCCL_DESYNC_DEBUG
-			{kind: snapshot.WaitTimeout, key: "but didn't join collective", form: ranks + `finished collective #\d+, but didn't join collective #(?P<number>\d+)`, then: readDesync},
+			{
+				kind: snapshot.WaitTimeout, key: "but didn't join collective", then: readDesync,
+				form: ranks + `finished collective #\d+, but didn't join collective #(?P<number>\d+)`,
+			},
 			{kind: snapshot.WaitTimeout, key: "are the lagging ranks", form: ranks + `are the lagging ranks`, then: readDesync},
 			{kind: snapshot.Watchdog, key: "watchdog got stuck", open: true},
 			{kind: snapshot.Watchdog, key: "Heartbeat monitor timed out", open: true},
-			{kind: snapshot.Exception, key: "thread terminated with exception", form: `terminated with exception: (?P<gpu>CUDA|HIP) error`, open: true, own: true, then: readGPUError},
+			{
+				kind: snapshot.Exception, key: "thread terminated with exception", open: true, own: true, then: readGPUError,
+				form: `terminated with exception: (?P<gpu>CUDA|HIP) error`,
+			},
 
 			lost("ncclRemoteError"),
 			lost("remote process exited or there was a network"),
@@ -47,7 +53,10 @@ func nccl() format {
 			{kind: snapshot.TransportError, key: "Got completion from peer", open: true, then: readCompletion},
 			{kind: snapshot.Stall, key: ", retrying", form: `NCCL INFO .*[Cc]onnect.* returned .*, retrying`, then: readRetry},
 			{kind: snapshot.Stall, key: "Connect: exceeded", form: `NCCL WARN socket\w+Connect: exceeded`, then: readRetry},
-			{key: "Bootstrap", form: `NCCL INFO Bootstrap ?: Using (\[\d+\])?(?P<device>[\w.-]+):(?P<address>[\w.:%]+)<`, then: readBootstrap},
+			{
+				key: "Bootstrap", then: readBootstrap,
+				form: `NCCL INFO Bootstrap ?: Using (\[\d+\])?(?P<device>[\w.-]+):(?P<address>[\w.:%]+)<`,
+			},
 			{key: "Init COMPLETE", then: resumes(snapshot.NCCL)},
 			{key: "Failed to open libibverbs"}, // as on any host without InfiniBand
 			{kind: snapshot.TransportError, key: "NCCL WARN", open: true},
@@ -65,7 +74,8 @@ func readWork(st *stream, m *match, e *event) {
 	if counts := workCounts().FindStringSubmatch(m.text); counts != nil {
 		// Before its first operation, a group counts -1.
 		e.Operation.Enqueued, e.Operation.Completed = snapshot.ParseArg(counts[1]), snapshot.ParseArg(counts[2])
-		e.Operation.Enqueued.Value, e.Operation.Completed.Value = max(e.Operation.Enqueued.Value, 0), max(e.Operation.Completed.Value, 0)
+		e.Operation.Enqueued.Value = max(e.Operation.Enqueued.Value, 0)
+		e.Operation.Completed.Value = max(e.Operation.Completed.Value, 0)
 	}
 	st.ownRank(e)
 }
@@ -92,7 +102,8 @@ func readDesync(_ *stream, m *match, e *event) {
 	if m.field("rank") == "" { // "[2] " has been taken for a label
 		e.About.Ranks = e.Reporter.Ranks
 	}
-	e.Reporter, e.Operation = snapshot.Party{}, snapshot.Operation{Library: snapshot.NCCL, Sequence: snapshot.ParseArg(m.field("number"))}
+	e.Reporter = snapshot.Party{}
+	e.Operation = snapshot.Operation{Library: snapshot.NCCL, Sequence: snapshot.ParseArg(m.field("number"))}
 }
 
 // readGPUError reads the fault of a rank's own kernel, which its watchdog is only the first to see.

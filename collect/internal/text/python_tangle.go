@@ -33,7 +33,8 @@ func startsGarbledLine(_ *stream, l *line) bool {
 }
 
 func startsGarbledHeader(_ *stream, l *line) bool {
-	return hasAnyPrefix(l.text, "Thread 0x", "Current thread 0x") && containsAny(l.text[1:], "Timeout (", "Fatal Python", " File ", "Thread 0x")
+	return hasAnyPrefix(l.text, "Thread 0x", "Current thread 0x") &&
+		containsAny(l.text[1:], "Timeout (", "Fatal Python", " File ", "Thread 0x")
 }
 
 // entangle leaves out the process that is being read, and what follows.
@@ -79,7 +80,8 @@ func startsTangle(st *stream, l *line) bool {
 	}
 	isTracebacks := strings.HasPrefix(l.text, tracebackHeader) || strings.Contains(l.text, ", in ")
 	isMessage := hasAnyPrefix(l.text, "Timeout (", "Fatal Python error:")
-	return !isTracebacks && !isMessage && (!hasBlank(l.text) || containsAny(l.text, "File", ", line", "in ", `"`, "hread 0x", threadHeader))
+	isPiece := !hasBlank(l.text) || containsAny(l.text, "File", ", line", "in ", `"`, "hread 0x", threadHeader)
+	return isPiece && !isTracebacks && !isMessage
 }
 
 // joinsTangle takes a line that has met its rule before the message above it was read, which began the tangle.
@@ -93,7 +95,9 @@ func (st *stream) joinsTangle(l *line) bool {
 
 func readTangle(st *stream, l *line) {
 	count := func(word string) int { return strings.Count(l.text, word) }
-	ends := count("<module>") + count("_bootstrap") - count("_bootstrap_") - count("importlib._bootstrap") + count("importlib._bootstrap_")
+	// A thread begins in _bootstrap, which is also part of other names.
+	threads := count("_bootstrap") - count("_bootstrap_inner") - count("importlib._bootstrap")
+	ends := count("<module>") + threads
 	st.tangle.open, st.tangle.row = st.tangle.open+count("hread 0x")-ends, l.row
 }
 
@@ -101,5 +105,6 @@ func readTangle(st *stream, l *line) {
 func (st *stream) followsEnd(f frame) bool {
 	t := &st.trace
 	runsModules := containsAny(f.file, "<frozen ", "runpy.py", "importlib")
-	return st.process != nil && st.process.mainLast && t.finished && !runsModules && (st.tangle.suspected || t.broken && !st.hasHeadings())
+	mayBeRest := st.tangle.suspected || t.broken && !st.hasHeadings()
+	return st.process != nil && st.process.mainLast && t.finished && !runsModules && mayBeRest
 }

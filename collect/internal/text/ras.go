@@ -69,7 +69,8 @@ func startsRASRow(st *stream, l *line) bool {
 		return false
 	}
 	return rasProcess().MatchString(l.text) || rasRank().MatchString(l.text) || rasLevel().MatchString(l.text) ||
-		strings.HasPrefix(l.text, "The missing rank") || strings.Contains(l.text, "considered dead (") || s.inSummary && rasSummary().MatchString(l.text)
+		strings.HasPrefix(l.text, "The missing rank") || strings.Contains(l.text, "considered dead (") ||
+		s.inSummary && rasSummary().MatchString(l.text)
 }
 
 func readRASRow(st *stream, l *line) {
@@ -117,7 +118,8 @@ func readRASRow(st *stream, l *line) {
 
 func (s *rasReport) readMember(in *input, l *line) {
 	if m := rasLevel().FindStringSubmatch(l.text); m != nil && s.operation != "" && len(s.counts) < distinctEvents {
-		s.counts = append(s.counts, &rasCount{comm: s.comm, operation: s.operation, launched: scan.Atoi(m[3]), ranks: max(scan.Atoi(m[1]), 1)})
+		s.counts = append(s.counts, &rasCount{comm: s.comm, operation: s.operation, launched: scan.Atoi(m[3]),
+			ranks: max(scan.Atoi(m[1]), 1)})
 	}
 	member := rasMember{owner: nobody, comm: s.comm, said: in.newEvent("", l, nobody)}
 	if m := rasRank().FindStringSubmatch(l.text); m != nil {

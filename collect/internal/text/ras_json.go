@@ -77,9 +77,11 @@ func (s *rasJSON) endRun(in *input) {
 	}
 	var status rasStatus
 	switch err := json.Unmarshal(s.text, &status); {
-	case !bytes.Contains(s.text, []byte(`"nccl_version"`)) && !bytes.Contains(s.text, []byte(`"collective_counts"`)): // another program's
+	case !bytes.Contains(s.text, []byte(`"nccl_version"`)) &&
+		!bytes.Contains(s.text, []byte(`"collective_counts"`)): // another program's
 	case err != nil:
-		in.warn(fmt.Sprintf("NCCL's RAS report in %s is cut short or damaged, and was left out. Save it as ncclras prints it, with its line breaks.", in.name))
+		in.warn(fmt.Sprintf("NCCL's RAS report in %s is cut short or damaged, and was left out. "+
+			"Save it as ncclras prints it, with its line breaks.", in.name))
 		s.first.Kind, s.first.Text = snapshot.Detail, `"nccl_version": ...`
 		in.logEvent(s.first)
 	default:

@@ -12,7 +12,10 @@ func vllm() format {
 		return pattern{kind: snapshot.WaitTimeout, key: key, form: form, then: inLibrary(snapshot.VLLM, "")}
 	}
 	return format{patterns: []pattern{
-		{kind: snapshot.Stall, key: "block found in", form: `No available (shared memory broadcast)? block found in \d+ second`, open: true, then: stallsIn(snapshot.VLLM)},
+		{
+			kind: snapshot.Stall, key: "block found in", open: true, then: stallsIn(snapshot.VLLM),
+			form: `No available (shared memory broadcast)? block found in \d+ second`,
+		},
 		timeout("RPC call to", `RPC call to \w+ timed out`),
 		timeout("Engine iteration timed out", ""),
 		{key: "Application startup complete", then: resumes(snapshot.VLLM)},

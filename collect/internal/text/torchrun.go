@@ -16,17 +16,38 @@ func torchrun() format {
 	return format{
 		rules: []rule{{first: "Rhret", starts: startsSummaryRow, read: readSummaryRow}},
 		patterns: []pattern{
-			{kind: snapshot.CleanedUp, key: "closing signal", form: `Sending process {pid} closing signal {signal}$`, then: noteClosing},
-			{kind: snapshot.RankExited, key: "failed (exitcode:", form: `failed \(exitcode: {status}\) local_rank: \d+ \(pid: {pid}\)`, then: noteFirstExit},
+			{
+				kind: snapshot.CleanedUp, key: "closing signal", then: noteClosing,
+				form: `Sending process {pid} closing signal {signal}$`,
+			},
+			{
+				kind: snapshot.RankExited, key: "failed (exitcode:", then: noteFirstExit,
+				form: `failed \(exitcode: {status}\) local_rank: \d+ \(pid: {pid}\)`,
+			},
 			{key: "multiprocessing/api.py:", form: `api\.py:\d+\] failed`, end: "(pid:"}, // that line, wrapped
 			{kind: snapshot.Terminated, key: "death signal", form: `Received (Signals\.)?{signal} death signal`, then: ofLauncher},
-			{kind: snapshot.Terminated, key: "SignalException", form: `SignalException: Process \d+ got signal: {signal}`, then: ofLauncher},
-			{kind: snapshot.RankDied, key: "received by PID", form: `Signal {signal} \(SIG\w+\) received by PID {pid}`, then: readLoneRow},
-			{kind: snapshot.WaitTimeout, key: "RendezvousTimeoutError", form: `RendezvousTimeoutError(:|$)`, then: inLibrary(snapshot.C10d, snapshot.JoinGroup)},
+			{
+				kind: snapshot.Terminated, key: "SignalException", then: ofLauncher,
+				form: `SignalException: Process \d+ got signal: {signal}`,
+			},
+			{
+				kind: snapshot.RankDied, key: "received by PID", then: readLoneRow,
+				form: `Signal {signal} \(SIG\w+\) received by PID {pid}`,
+			},
+			{
+				kind: snapshot.WaitTimeout, key: "RendezvousTimeoutError", then: inLibrary(snapshot.C10d, snapshot.JoinGroup),
+				form: `RendezvousTimeoutError(:|$)`,
+			},
 			{kind: snapshot.PeerLost, key: "RendezvousConnectionError", then: inLibrary(snapshot.C10d, "")},
-			{kind: snapshot.RankExited, key: "exits with return code", form: `\] exits with return code = {status}`, then: readDeepSpeedExit},
+			{
+				kind: snapshot.RankExited, key: "exits with return code", then: readDeepSpeedExit,
+				form: `\] exits with return code = {status}`,
+			},
 
-			{kind: snapshot.RankExited, key: "terminated with the following", form: spawned + `the following error`, then: noteSpawned},
+			{
+				kind: snapshot.RankExited, key: "terminated with the following", then: noteSpawned,
+				form: spawned + `the following error`,
+			},
 			{kind: snapshot.RankDied, key: "terminated with signal", form: spawned + `signal {signal}$`, then: noteSpawned},
 			{kind: snapshot.RankExited, key: "terminated with exit code", form: spawned + `exit code {status}`, then: noteSpawned},
 		},

@@ -18,7 +18,8 @@ func tracebacks() format {
 		heads: []string{tracebackHeader},
 		rules: []rule{
 			{first: "T", starts: beginning(tracebackHeader), read: readTracebackHeader},
-			{first: "DT", starts: beginning("During handling of the above exc", "The above exception was the direct"), read: readChain, inner: true},
+			{first: "DT", starts: beginning("During handling of the above exc", "The above exception was the direct"),
+				read: readChain, inner: true},
 			{first: letters, starts: startsException, read: readException, inner: true},
 		},
 	}
@@ -216,7 +217,8 @@ func isEntry(f frame) bool {
 	case "spawn.py":
 		return f.name == "_wrap"
 	}
-	return f.name == "<module>" || f.name == "_run_module_as_main" || strings.HasSuffix(f.file, "elastic/multiprocessing/errors/__init__.py")
+	return f.name == "<module>" || f.name == "_run_module_as_main" ||
+		strings.HasSuffix(f.file, "elastic/multiprocessing/errors/__init__.py")
 }
 
 // has reports whether any frame fits.
@@ -236,14 +238,16 @@ func (t *traceback) isLaunchers() bool {
 	return slices.Contains(launcherErrors, t.exception) || t.has(func(f frame) bool {
 		waitsForRanks := f.name == "join" && strings.HasSuffix(f.file, "multiprocessing/spawn.py")
 		return waitsForRanks || hasAnySuffix(f.file, "distributed/run.py", "distributed/launch.py", "distributed/launcher/api.py",
-			"accelerate/commands/launch.py", "deepspeed/launcher/runner.py", "deepspeed/launcher/launch.py", "horovod/runner/launch.py")
+			"accelerate/commands/launch.py", "deepspeed/launcher/runner.py", "deepspeed/launcher/launch.py",
+			"horovod/runner/launch.py")
 	})
 }
 
 // isHelpers reports whether it is of a process that a rank has started, and that a terminal's signal reaches too.
 func (t *traceback) isHelpers() bool {
 	return t.has(func(f frame) bool {
-		return f.name == "_worker_loop" || containsAny(f.file, "/compile_worker/", "concurrent/futures/process.py", "/wandb/sdk/service/")
+		return f.name == "_worker_loop" || containsAny(f.file, "/compile_worker/", "concurrent/futures/process.py",
+			"/wandb/sdk/service/")
 	})
 }
 

@@ -14,7 +14,8 @@ const (
 	// maxCaught bounds those that the program has only logged, which it may do in every step.
 	maxCaught = 4096
 
-	mixedWarning = "Some of Python's stacks ran through each other, and were left out. Give each rank a file of its own, as torchrun's --redirects does."
+	mixedWarning = "Some of Python's stacks ran through each other, and were left out. " +
+		"Give each rank a file of its own, as torchrun's --redirects does."
 )
 
 // raisings holds the tracebacks of a run until its end. A healthy program prints them too, so
@@ -162,7 +163,8 @@ func (t *traceback) forgetRank() {
 
 func (t *traceback) communicates() bool {
 	return t.has(func(f frame) bool {
-		return filepath.Base(f.file) == "distributed_c10d.py" && known.IsTorchOperation(&snapshot.Frame{Function: f.name, File: f.file})
+		return filepath.Base(f.file) == "distributed_c10d.py" &&
+			known.IsTorchOperation(&snapshot.Frame{Function: f.name, File: f.file})
 	})
 }
 

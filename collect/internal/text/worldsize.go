@@ -8,8 +8,9 @@ import (
 )
 
 var (
-	statedSize = lazily(`(?i)(?:^|[^\w-] ?|using )['"]?world[_ ]size['"]? ?(?:[=:]|\.{3,}) ?(\d+)\b|All distributed processes registered\. Starting with (\d+) proc`)
-	groupSize  = lazily(`\bnranks (\d+) cudaDev|Expected number of connected peer ranks is ?: (\d+)`)
+	statedSize = lazily(`(?i)(?:^|[^\w-] ?|using )['"]?world[_ ]size['"]? ?(?:[=:]|\.{3,}) ?(\d+)\b|` +
+		`All distributed processes registered\. Starting with (\d+) proc`)
+	groupSize = lazily(`\bnranks (\d+) cudaDev|Expected number of connected peer ranks is ?: (\d+)`)
 )
 
 // noteWorldSize looks at the start of a log for the number of ranks, where some have timed out and
@@ -30,6 +31,7 @@ func (in *input) noteWorldSize() {
 		}
 	}
 	if size > 1 && isRank(size) {
-		in.logEvent(&event{Event: snapshot.Event{Kind: snapshot.WorldSize, File: in.name, Operation: snapshot.Operation{GroupSize: size}}})
+		in.logEvent(&event{Event: snapshot.Event{Kind: snapshot.WorldSize, File: in.name,
+			Operation: snapshot.Operation{GroupSize: size}}})
 	}
 }
