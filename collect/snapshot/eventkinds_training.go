@@ -44,5 +44,6 @@ const (
 // The values of their EventDoubt.
 const (
 	DoubtLocalRank     = "local-rank"    // the rank is counted within its node
+	DoubtCaught        = "caught"        // the program may have printed the exception, and gone on
 	DoubtCommunication = "communication" // the exception has come out of a wait for other ranks
 )

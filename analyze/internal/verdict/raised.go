@@ -33,7 +33,10 @@ func raised(s *Scene) []finding {
 		}
 		failed = exit.About
 	}
-	if s.Live && !s.bearsOut(failed) {
+	// Stacks that were taken of the same rank in a wait show that it went on.
+	wentOn := exit == nil && events.Fact(cause, snapshot.EventDoubt) == snapshot.DoubtCaught &&
+		s.Waiters.Any(func(m *job.Member) bool { return m.Path.InMPI && failed.Ranks.Contains(m.Rank) })
+	if wentOn || s.Live && !s.bearsOut(failed) {
 		return nil
 	}
 
@@ -60,6 +63,10 @@ func raised(s *Scene) []finding {
 	}
 	if events.Fact(cause, snapshot.EventDoubt) == snapshot.DoubtLocalRank {
 		f.doubtLocalRank()
+	}
+	if events.Fact(cause, snapshot.EventDoubt) == snapshot.DoubtCaught && exit == nil {
+		f.Basis = progress.Lead
+		f.Say("No launcher tells of its exit, so the program may have caught that exception and gone on.")
 	}
 	if mayBeEcho(cause) {
 		f.Basis, f.Suspects, f.Hosts = progress.Lead, ranges.Set{}, nil

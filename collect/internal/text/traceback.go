@@ -1,6 +1,7 @@
 package text
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,11 +34,13 @@ type traceback struct {
 	// taskLabel says that the rank is only that of srun's label, which may be a launcher's.
 	taskLabel bool
 	localRank bool // the rank is counted within its node
-	uncaught  bool
-	exception string // its type; "" if its line never came
-	said      *event // that line
-	cause     *event // the library's message in the exception, if it is a known one
-	follows   *traceback
+	// uncaught says that it has gone through the whole program, or seems to: a module may print one
+	// that it has caught. isFatal says that it surely has.
+	uncaught, isFatal bool
+	exception         string // its type; "" if its line never came
+	said              *event // that line
+	cause             *event // the library's message in the exception, if it is a known one
+	follows           *traceback
 }
 
 // An unwinding is the traceback that a stream is printing.
@@ -130,7 +133,11 @@ func (st *stream) spoilTraceback(l *line) bool {
 
 func startsException(st *stream, l *line) bool {
 	u := findState[unwinding](st.states)
-	return u.isOpen(l) && (u.indent == 0 || l.indent < u.indent) && exceptionType(l.text) != ""
+	if !u.isOpen(l) {
+		return false
+	}
+	hasFrames := u.mixed || u.path.depth() > 0 || st.rule != nil // the first may still be held
+	return hasFrames && (u.indent == 0 || l.indent < u.indent) && exceptionType(l.text) != ""
 }
 
 // exceptionType reads "ValueError" off "ValueError: bad shape", or "queue.Empty". It returns "" for other lines.
@@ -166,8 +173,10 @@ func readException(st *stream, l *line) {
 	if !u.mixed {
 		t.frames = u.path.at
 	}
-	// PyTorch labels the traceback of an exception that nothing has caught.
-	t.uncaught = t.frames != nil && isEntry(outermost(t.frames)) || !u.mixed && strings.Contains(l.raw, "[rank") && t.rank >= 0
+	// PyTorch labels the traceback of an exception that nothing has caught. torchrun's --tee may put
+	// the same label before every line, but has no blank after it.
+	t.isFatal = !u.mixed && t.rank >= 0 && strings.Contains(l.raw, fmt.Sprintf("[rank%d]: ", t.rank))
+	t.uncaught = t.isFatal || t.frames != nil && isEntry(outermost(t.frames))
 	if t.beginsFailure() {
 		in.setAside()
 	}

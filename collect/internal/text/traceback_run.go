@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
 	"hangdump/symbolize/known"
 )
@@ -70,6 +71,9 @@ func (in *input) settleTracebacks() {
 		if t.taskLabel && launcher.isTask {
 			t.forgetRank()
 		}
+		if t.uncaught && !t.isFatal && t.follows == nil && t.cause == nil && !t.isInterrupt() && in.runs.current.waitsLater(t) {
+			t.uncaught = false
+		}
 		if ended[t.rank] { // torchrun has started it anew, or repeats its traceback
 			t.frames = nil
 		}
@@ -109,6 +113,15 @@ func (r *run) lastTrouble() (clock int) {
 		}
 	}
 	return clock
+}
+
+// waitsLater reports whether the rank has lived to give up a wait further down.
+func (r *run) waitsLater(t *traceback) bool {
+	return slices.ContainsFunc(r.list, func(e *event) bool {
+		gaveUp := e.Kind == snapshot.WaitTimeout || e.Kind == snapshot.NCCLTimeout || e.Kind == snapshot.PeerLost
+		isOwn := func(ranks ranges.Set) bool { return ranks.Contains(t.rank) }
+		return gaveUp && e.clock > t.clock && (isOwn(e.Reporter.Ranks) || slices.ContainsFunc(e.moreReporters, isOwn))
+	})
 }
 
 // joinChains leaves one traceback of an exception and those that were raised while it was handled.
@@ -176,6 +189,8 @@ func (in *input) logRaised(t *traceback, kind snapshot.EventKind, signal snapsho
 		e.setFact(snapshot.EventDoubt, snapshot.DoubtCommunication)
 	} else if t.localRank {
 		e.setFact(snapshot.EventDoubt, snapshot.DoubtLocalRank)
+	} else if !t.isFatal {
+		e.setFact(snapshot.EventDoubt, snapshot.DoubtCaught)
 	}
 	in.logEvent(e)
 }
