@@ -75,7 +75,7 @@ func TestBrowserSearch(t *testing.T) {
 		b.open(r, Options{Full: true})
 		b.search("kernel_3998", `"kernel_3998": rank 3998 on node32: blocked in MPI_Barrier (class C)`)
 	})
-	step("notation", func(t *testing.T, b browser) {
+	step("notation", func(_ *testing.T, b browser) {
 		b.open(fanIn(100, 8), Options{})
 		for query, want := range map[string]string{
 			"node[1-3]":             "24 ranks (0-23) on node1, node2, node3",
