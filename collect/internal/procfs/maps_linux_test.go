@@ -42,7 +42,9 @@ func TestBothWaysToReadMapsAgree(t *testing.T) {
 	}
 	for _, maps := range []*Maps{parsed, best} {
 		maps.Files = slices.DeleteFunc(maps.Files, func(m unwind.Mapping) bool { return m.Path == "[vsyscall]" }) // no query tells of it
-		i := slices.IndexFunc(maps.Files, func(m unwind.Mapping) bool { return strings.HasSuffix(m.Path, "/a library.so (deleted)") && m.Offset > 0 })
+		i := slices.IndexFunc(maps.Files, func(m unwind.Mapping) bool {
+			return strings.HasSuffix(m.Path, "/a library.so (deleted)") && m.Offset > 0
+		})
 		if i < 0 || len(maps.Shared) != 1 {
 			t.Fatalf("got %+v", maps)
 		}
