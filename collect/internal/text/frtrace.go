@@ -57,6 +57,9 @@ func startsDiagnosisRow(st *stream, l *line) bool {
 
 func readDiagnosisRow(st *stream, l *line) {
 	s, m := stateOf[diagnosis](&st.in.states), diagnosisRow().FindStringSubmatch(l.text)
+	if s.said == nil { // the message above this line has ended its run
+		return
+	}
 	s.row = l.row
 	op, value := &s.said.Operation, maskedName(m[2])
 	switch m[1] {

@@ -182,3 +182,21 @@ func TestShortNames(t *testing.T) {
 		}
 	}
 }
+
+// A message is read only once the next line has met its rule, and may then end the run that this line was of.
+func TestANewRunAmidAPassage(t *testing.T) {
+	cancelled := func(step int) string {
+		return fmt.Sprintf("slurmstepd: error: *** STEP %d.0 ON n1 CANCELLED AT 2026-01-05T10:00:01 ***\n", step)
+	}
+	for _, passage := range [][2]string{
+		{"Traceback (most recent call last):\n  File \"a.py\", line 3, in <module>\n", "KeyError: 7\n"},
+		{"  exitcode  : 1 (pid: 70)\n", "  traceback : none\n"},
+		{"Not all ranks joining collective, sequence number: 7\n", "missing ranks: {1}\n"},
+		{"#0-0 (1f) MISMATCH\n", "  3 ranks have launched up to operation 4\n"},
+		{"Stalled ranks:\n", "3: [a]\n"},
+	} {
+		if s := readAll(t, cancelled(1)+passage[0]+cancelled(2)+passage[1]); len(s.Worlds) != 2 {
+			t.Errorf("%q gives %d runs, want 2", passage, len(s.Worlds))
+		}
+	}
+}

@@ -170,6 +170,9 @@ func readSummaryRow(st *stream, l *line) {
 		}
 		s.entries, s.isRoot = append(s.entries, &exitEntry{owner: nobody, isRoot: s.isRoot}), false
 	}
+	if len(s.entries) == 0 { // the message above this line has ended its run
+		return
+	}
 	entry := s.entries[len(s.entries)-1]
 	switch m[1] {
 	case "host":

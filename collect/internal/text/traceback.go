@@ -163,6 +163,9 @@ func exceptionType(text string) string {
 func readException(st *stream, l *line) {
 	in, u := st.in, stateOf[unwinding](&st.states)
 	t := u.current
+	if t == nil { // the message above this line has ended its run
+		return
+	}
 	if u.mixed {
 		t = &traceback{owner: t.owner, place: l.place, taskLabel: t.taskLabel}
 		u.row = l.row
