@@ -2,6 +2,7 @@ package text
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -40,6 +41,10 @@ func (r *Reader) Snapshot() *snapshot.Snapshot {
 	s, records := &snapshot.Snapshot{}, 0
 	for _, run := range r.runs {
 		records += len(run.records)
+	}
+	const many = 1 << 16
+	if records > many { // their streams have just become garbage, and leave room for all that follows
+		runtime.GC()
 	}
 	if records > 0 {
 		s.Processes = snapshot.MakeRows[snapshot.Process](records)[:0]
