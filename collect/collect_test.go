@@ -137,6 +137,8 @@ func TestPartsAreHeldOnlyForAWhile(t *testing.T) {
 			}
 			time.Sleep(after)
 			synctest.Wait()
+			parts.mutex.Lock() // the timer writes under it
+			defer parts.mutex.Unlock()
 			if got := strings.Count(out.String(), "\n"); got != messages {
 				t.Errorf("%d messages were sent, want %d", got, messages)
 			}
