@@ -125,6 +125,10 @@ func TestGatherJoinsWhatCameOfAStreamThatWasCut(t *testing.T) {
 }
 
 func TestPartsAreHeldOnlyForAWhile(t *testing.T) {
+	// The first encoding makes the compressor that all later ones share, which must not belong to the bubble.
+	if err := snapshot.Encode(&bytes.Buffer{}, &snapshot.Snapshot{}); err != nil {
+		t.Fatal(err)
+	}
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer
 		parts := &sender{out: wire.NewWriter(&out, "node1")}
