@@ -20,7 +20,8 @@ const (
 // that no format reads. A rank that hangs falls silent, so its lines may lie far from the input's end.
 type Output struct {
 	before, after map[int]*printed // the run's end, by rank
-	latest        *printed
+	waiting       []byte
+	queue         []queued
 	run           string
 	ended         bool
 	traced        bool
@@ -28,43 +29,64 @@ type Output struct {
 
 // printed holds the lines of one writer, each as its row, indent, length and text.
 type printed struct {
-	rank  int
 	lines []byte
 }
 
 const printedHead = 4 + 1 + 2
 
-// note keeps a line. It sees all of a program's output, so it only copies.
+// note keeps a line. It sees all of a program's output, so it only copies. The writers' buffers
+// are too many for the CPU's caches, so lines wait in one, and their misses then overlap.
 func (o *Output) note(l *line) {
+	const batch = 256
 	if o.traced {
+		return
+	}
+	text := l.text[:min(len(l.text), maxTailLine)]
+	o.waiting = binary.LittleEndian.AppendUint32(o.waiting, uint32(l.row))
+	o.waiting = binary.LittleEndian.AppendUint16(append(o.waiting, byte(min(l.indent, 255))), uint16(len(text)))
+	o.waiting = append(o.waiting, text...)
+	if o.queue = append(o.queue, queued{rank: l.rank, end: len(o.waiting)}); len(o.queue) == batch {
+		o.deliver()
+	}
+}
+
+// A queued is a line among the waiting ones.
+type queued struct {
+	rank, end int
+	to        *printed
+}
+
+// deliver gives the waiting lines to their writers.
+func (o *Output) deliver() {
+	if len(o.queue) == 0 {
 		return
 	}
 	writers := &o.before
 	if o.ended {
 		writers = &o.after
 	}
-	p := o.latest
-	if p == nil || p.rank != l.rank {
-		if p = (*writers)[l.rank]; p == nil {
+	for i := range o.queue {
+		q := &o.queue[i]
+		if q.to = (*writers)[q.rank]; q.to == nil {
 			if *writers == nil {
 				*writers = map[int]*printed{}
 			}
-			p = &printed{rank: l.rank}
-			(*writers)[l.rank] = p
+			q.to = &printed{}
+			(*writers)[q.rank] = q.to
 		}
-		o.latest = p
 	}
-	room := maxUnlabelledOutput
-	if l.rank >= 0 {
-		room = min(max(maxOutput/len(*writers), minRankOutput), maxRankOutput)
+	start, share := 0, min(max(maxOutput/max(len(*writers), 1), minRankOutput), maxRankOutput)
+	for _, q := range o.queue {
+		p, room := q.to, share
+		if q.rank < 0 {
+			room = maxUnlabelledOutput
+		}
+		if isFull := len(p.lines)+q.end-start > cap(p.lines); isFull && len(p.lines) > room+room/2 {
+			p.keep(room)
+		}
+		p.lines, start = append(p.lines, o.waiting[start:q.end]...), q.end
 	}
-	text := l.text[:min(len(l.text), maxTailLine)]
-	if isFull := len(p.lines)+printedHead+len(text) > cap(p.lines); isFull && len(p.lines) > room+room/2 {
-		p.keep(room)
-	}
-	p.lines = binary.LittleEndian.AppendUint32(p.lines, uint32(l.row))
-	p.lines = binary.LittleEndian.AppendUint16(append(p.lines, byte(min(l.indent, 255))), uint16(len(text)))
-	p.lines = append(p.lines, text...)
+	o.waiting, o.queue = o.waiting[:0], o.queue[:0]
 }
 
 func (p *printed) next(at int) int {
@@ -81,11 +103,15 @@ func (p *printed) keep(size int) {
 }
 
 // end says that what follows is a consequence of the run's end, or the next run's.
-func (o *Output) end() { o.ended, o.latest = true, nil }
+func (o *Output) end() {
+	o.deliver()
+	o.ended = true
+}
 
 // enter says which run the lines so far are of. Only the last run's are kept.
 func (o *Output) enter(id string) {
 	if o.run != "" && !sameRun(id, o.run) {
+		o.deliver()
 		*o = Output{before: o.after}
 	}
 	if len(id) > len(o.run) {
@@ -100,7 +126,10 @@ func (o *Output) Traced() bool { return o.traced }
 func (o *Output) Ended() bool { return o.ended }
 
 // Late reports whether the lines all stand below that message, as where two files were pasted together.
-func (o *Output) Late() bool { return len(o.before) == 0 }
+func (o *Output) Late() bool {
+	o.deliver()
+	return len(o.before) == 0
+}
 
 func (o *Output) writers() map[int]*printed {
 	if o.Late() {

@@ -136,7 +136,7 @@ const (
 
 // likeness says how much a line looks like a frame. It sees all of a program's output.
 func likeness(text string) frameLikeness {
-	hasAddress := strings.Contains(text, "0x")
+	hasAddress := strings.IndexByte(text, 'x') >= 0 && strings.Contains(text, "0x") // zeros are too common to search for
 	if !hasAddress && text[0] != '#' && !endsInPlace(text) {
 		return noFrame
 	}
@@ -204,6 +204,6 @@ func (r *run) dropLeftovers(reader *Reader) {
 func (p *record) reachesMPI() bool {
 	return slices.ContainsFunc(p.threads[0].Samples[0].Stack.Frames, func(f *snapshot.Frame) bool {
 		inLibrary := f.Module != nil && strings.Contains(f.Module.Path, "libmpi")
-		return f.Signal || inLibrary || containsAny(strings.ToLower(f.Raw), "mpi", "opal_")
+		return f.Signal || inLibrary || containsAny("_"+strings.ToLower(f.Raw), "_mpi", "_pmpi", "mpi_", "opal_")
 	})
 }
