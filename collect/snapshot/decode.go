@@ -199,10 +199,11 @@ func (d *decoder) operation(o *pb.Operation) Operation {
 	if o == nil {
 		return Operation{}
 	}
-	arg := func(a *pb.Arg) Arg { return argOf(int(a.GetForm()), a.GetValue()) }
 	return Operation{
 		Library: Library(d.text(o.Library)), Name: d.text(o.Name), Group: d.text(o.Group), GroupSize: int(o.GroupSize),
-		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
-		Shape: d.text(o.Shape), Subgroup: o.Subgroup, Enqueued: arg(o.Enqueued), Completed: arg(o.Completed),
+		Sequence: decodeArg(o.Sequence), Elements: decodeArg(o.Elements), ElementsOut: decodeArg(o.ElementsOut), DataType: decodeArg(o.DataType),
+		Shape: d.text(o.Shape), Subgroup: o.Subgroup, Enqueued: decodeArg(o.Enqueued), Completed: decodeArg(o.Completed),
 	}
 }
+
+func decodeArg(a *pb.Arg) Arg { return argOf(int(a.GetForm()), a.GetValue()) }

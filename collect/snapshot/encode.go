@@ -172,11 +172,10 @@ func (e *encoder) operation(o Operation) *pb.Operation {
 	if o == (Operation{}) {
 		return nil
 	}
-	arg := func(a Arg) *pb.Arg { return &pb.Arg{Form: uint32(a.form()), Value: a.Value} }
 	return &pb.Operation{
 		Library: e.text(string(o.Library)), Name: e.text(o.Name), Group: e.text(o.Group), GroupSize: int64(o.GroupSize),
-		Sequence: arg(o.Sequence), Elements: arg(o.Elements), ElementsOut: arg(o.ElementsOut), DataType: arg(o.DataType),
-		Shape: e.text(o.Shape), Subgroup: o.Subgroup, Enqueued: arg(o.Enqueued), Completed: arg(o.Completed),
+		Sequence: encodeArg(o.Sequence), Elements: encodeArg(o.Elements), ElementsOut: encodeArg(o.ElementsOut), DataType: encodeArg(o.DataType),
+		Shape: e.text(o.Shape), Subgroup: o.Subgroup, Enqueued: encodeArg(o.Enqueued), Completed: encodeArg(o.Completed),
 	}
 }
 
@@ -268,4 +267,14 @@ func (e *encoder) putMeasures(processes []Process) {
 			c.last.put(m.Last)
 		}
 	}
+}
+
+func encodeArg(a Arg) *pb.Arg { return &pb.Arg{Form: uint32(a.form()), Value: a.Value} }
+
+// optionalArg leaves out an argument that was not read.
+func optionalArg(a Arg) *pb.Arg {
+	if !a.Known() {
+		return nil
+	}
+	return encodeArg(a)
 }

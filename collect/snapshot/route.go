@@ -75,11 +75,10 @@ func (e *encoder) route(r *Route) *pb.Route {
 	return &pb.Route{
 		To: e.frames.ref(r.To), Cut: r.Cut,
 		Passages: mapped(r.Passages, func(p Passage) *pb.Passage {
-			row := &pb.Passage{Call: e.text(p.Call), Frame: e.frames.ref(p.Frame), Guard: e.frames.ref(p.Guard), Sure: p.Sure, AnySource: p.AnySource}
-			if p.Tag.Known() {
-				row.Tag = &pb.Arg{Form: uint32(p.Tag.form()), Value: p.Tag.Value}
+			return &pb.Passage{
+				Call: e.text(p.Call), Frame: e.frames.ref(p.Frame), Guard: e.frames.ref(p.Guard),
+				Sure: p.Sure, Tag: optionalArg(p.Tag), AnySource: p.AnySource,
 			}
-			return row
 		}),
 		Settings: mapped(r.Settings, func(s Setting) *pb.Setting {
 			return &pb.Setting{Argument: uint32(s.Argument), Call: e.text(s.Call), Frame: e.frames.ref(s.Frame)}
@@ -94,7 +93,7 @@ func (d *decoder) route(from *pb.Route) *Route {
 		Passages: mapped(from.Passages, func(p *pb.Passage) Passage {
 			return Passage{
 				Call: d.text(p.Call), Frame: frame(p.Frame), Guard: row(d, d.frames, int(p.Guard)), Sure: p.Sure,
-				Tag: argOf(int(p.Tag.GetForm()), p.Tag.GetValue()), AnySource: p.AnySource,
+				Tag: decodeArg(p.Tag), AnySource: p.AnySource,
 			}
 		}),
 		Settings: mapped(from.Settings, func(s *pb.Setting) Setting { return Setting{MatchedBy(s.Argument), d.text(s.Call), frame(s.Frame)} }),

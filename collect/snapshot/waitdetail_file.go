@@ -9,12 +9,6 @@ import (
 
 func (e *encoder) waitDetail(d *WaitDetail) *pb.WaitDetail {
 	set := func(s ranges.Set) uint32 { return e.text(s.String()) }
-	arg := func(a Arg) *pb.Arg {
-		if !a.Known() {
-			return nil
-		}
-		return &pb.Arg{Form: uint32(a.form()), Value: a.Value}
-	}
 	shares := func(s *Shares) *pb.Shares {
 		if s == nil {
 			return nil
@@ -24,8 +18,8 @@ func (e *encoder) waitDetail(d *WaitDetail) *pb.WaitDetail {
 	row := &pb.WaitDetail{
 		Origins: mapped(d.Origins, func(s Start) *pb.Start { return &pb.Start{Call: e.text(s.Call), Frame: e.frames.ref(s.Frame)} }),
 		Loops:   mapped(d.Loops, func(l Loop) *pb.Loop { return &pb.Loop{Offset: l.Offset, Depth: uint32(l.Depth)} }),
-		Bytes:   arg(d.Bytes), DataType: e.text(d.DataType), Sends: shares(d.Sends), Receives: shares(d.Receives),
-		From: set(d.From), To: set(d.To), Begun: arg(d.Begun), Sequence: arg(d.Sequence),
+		Bytes:   optionalArg(d.Bytes), DataType: e.text(d.DataType), Sends: shares(d.Sends), Receives: shares(d.Receives),
+		From: set(d.From), To: set(d.To), Begun: optionalArg(d.Begun), Sequence: optionalArg(d.Sequence),
 		Epoch: uint32(d.Epoch), Group: set(d.Group),
 	}
 	if n := d.Neighbours; n != nil {
@@ -35,14 +29,13 @@ func (e *encoder) waitDetail(d *WaitDetail) *pb.WaitDetail {
 }
 
 func (d *decoder) waitDetail(from *pb.WaitDetail) *WaitDetail {
-	arg := func(a *pb.Arg) Arg { return argOf(int(a.GetForm()), a.GetValue()) }
 	detail := &WaitDetail{
 		Origins: mapped(from.Origins, func(s *pb.Start) Start {
 			return Start{d.text(s.Call), rows(d, d.frames, []uint32{s.Frame})[0]}
 		}),
 		Loops: mapped(from.Loops, func(l *pb.Loop) Loop { return Loop{l.Offset, int(l.Depth)} }),
-		Bytes: arg(from.Bytes), DataType: d.text(from.DataType), Sends: d.shares(from.Sends), Receives: d.shares(from.Receives),
-		From: d.set(from.From), To: d.set(from.To), Begun: arg(from.Begun), Sequence: arg(from.Sequence),
+		Bytes: decodeArg(from.Bytes), DataType: d.text(from.DataType), Sends: d.shares(from.Sends), Receives: d.shares(from.Receives),
+		From: d.set(from.From), To: d.set(from.To), Begun: decodeArg(from.Begun), Sequence: decodeArg(from.Sequence),
 		Epoch: Epoch(from.Epoch), Group: d.set(from.Group),
 	}
 	if n := from.Neighbours; n != nil {
