@@ -1,8 +1,6 @@
 package waitfor
 
 import (
-	"strings"
-
 	"hangdump/analyze/internal/job"
 	"hangdump/collect/ranges"
 	"hangdump/collect/snapshot"
@@ -41,11 +39,11 @@ func TraitsOf(m *job.Member) known.Traits {
 	if w == nil {
 		return m.Operation().Traits()
 	}
-	name, ok := strings.CutPrefix(Origin(w), "MPI_I")
-	if !ok || name == "" {
-		return known.MayLeaveEarly
+	origin := Origin(w)
+	if twin := known.Blocking(origin); twin != origin {
+		return known.TraitsOf(twin)
 	}
-	return known.TraitsOf("MPI_" + strings.ToUpper(name[:1]) + name[1:])
+	return known.MayLeaveEarly
 }
 
 // Begun returns how many non-blocking collectives a member has begun on a communicator.
