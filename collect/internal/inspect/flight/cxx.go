@@ -79,16 +79,16 @@ func (o object) numbers(offset int) []int64 {
 func (o object) tree(offset, size int) iter.Seq[object] {
 	const rootAt, countAt, leftAt, rightAt, pairAt, most = 16, 40, 16, 24, 32, 4096
 	return func(yield func(object) bool) {
-		todo := []uint64{o.Word(offset + rootAt)}
-		for left := min(o.Word(offset+countAt), most); left > 0 && len(todo) > 0; todo = todo[1:] {
-			node := o.r.Read(todo[0], pairAt+size)
+		pending := []uint64{o.Word(offset + rootAt)}
+		for left := min(o.Word(offset+countAt), most); left > 0 && len(pending) > 0; pending = pending[1:] {
+			node := o.r.Read(pending[0], pairAt+size)
 			if node == nil {
 				continue
 			}
-			if left--; !yield(object{node[pairAt:], todo[0] + pairAt, o.r}) {
+			if left--; !yield(object{node[pairAt:], pending[0] + pairAt, o.r}) {
 				return
 			}
-			todo = append(todo, node.Word(leftAt), node.Word(rightAt))
+			pending = append(pending, node.Word(leftAt), node.Word(rightAt))
 		}
 	}
 }
